@@ -1,0 +1,1 @@
+"""One folder for each dialect, and the few mappings that several share."""

@@ -1,0 +1,38 @@
+"""Media as data URLs and as bare base64."""
+
+import base64
+import binascii
+from urllib.parse import unquote_to_bytes
+
+from tolka_codecs.model import Media, invalid
+
+_SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"%PDF": "application/pdf"}
+
+
+def from_url(url: str, kind: str, param: str) -> Media:
+    """`kind` is the media range to assume, such as `image/*`, where the URL does not say."""
+    if url[:8].lower().startswith(("http://", "https://")):
+        return Media(kind, url=url)
+    comma = url.find(",", 0, 256)
+    if url[:5].lower() != "data:" or comma < 0:
+        raise invalid(param, "expected an http(s) address or a data URL such as data:image/png;base64,...")
+    mime, *settings = url[5:comma].lower().split(";")
+    data = url[comma + 1 :]
+    if "base64" not in settings:
+        data = base64.b64encode(unquote_to_bytes(data)).decode()
+    return Media(mime or sniff(data) or kind, data)
+
+
+def to_url(media: Media) -> str:
+    return media.url or f"data:{media.mime};base64,{media.data}"
+
+
+def sniff(data: str) -> str | None:
+    """The media type that the first bytes of this base64 show."""
+    try:
+        head = base64.b64decode(data[:16])
+    except (binascii.Error, ValueError):
+        return None
+    if head.startswith(b"RIFF") and head.endswith(b"WEBP"):
+        return "image/webp"
+    return next((mime for signature, mime in _SIGNATURES.items() if head.startswith(signature)), None)

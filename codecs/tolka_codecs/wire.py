@@ -1,0 +1,207 @@
+"""Typed parsing of JSON that keeps the fields it does not know.
+
+A body is parsed strictly first, which costs nothing extra when every field is declared. Only if that fails is it
+walked, to set unknown keys and unknown kinds of block aside, and parsed again. So declare, with `Carry`, the fields
+that common clients send and the canonical model lacks.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Generic, TypeVar, get_type_hints
+
+import msgspec
+from msgspec import Raw, Struct, inspect
+
+from tolka_codecs.model import Carried, Extra, GatewayError, invalid
+
+MAX_DEPTH = 128
+ABSENT = Raw(b"null")
+_REST = "$rest"
+_UNKNOWN = "$unknown"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Carry:
+    """Marks a field as carried along untranslated: `store: Annotated[Any, Carry(inert=(False,))] = None`.
+
+    Another dialect's target leaves it out with a note, or with none if its value is among `inert` (`...` is any
+    value), or refuses the request if it is `required`.
+    """
+
+    inert: tuple[object, ...] = ()
+    required: bool = False
+
+    def carry(self, path: tuple[str, ...], value: Any) -> Carried:
+        if isinstance(value, dict | list):
+            check_depth(msgspec.json.encode(value), path[0])
+        if value is None or value in self.inert or ... in self.inert:
+            return Carried(path, value, "inert")
+        return Carried(path, value, "contract" if self.required else "hint")
+
+
+_HINT = Carry()
+Hint = Annotated[Any, _HINT]
+Inert = Annotated[Any, Carry(inert=(...,))]
+
+
+class Wire(Struct, forbid_unknown_fields=True, kw_only=True, gc=False):
+    """An object on the wire. `rest` has its undeclared keys."""
+
+    rest: dict[str, Any] | None = msgspec.field(default=None, name=_REST)
+
+    def leftovers(self, *at: str) -> list[Carried]:
+        """The carried and the undeclared fields, with `at` before their paths."""
+        found = [
+            carry.carry((*at, key), value)
+            for name, key, carry in carried_fields(type(self))
+            if (value := getattr(self, name)) is not None
+        ]
+        if self.rest:
+            # Go servers match keys whatever their case, so `Model` would override what was checked as `model`.
+            declared = {key.casefold(): key for key in self.__struct_encode_fields__}
+            for key, value in self.rest.items():
+                if meant := declared.get(key.casefold()):
+                    raise invalid(".".join((*at, key)), f"the field is spelled `{meant}`.")
+                found.append(_HINT.carry((*at, key), value))
+        return found
+
+
+class Unknown(Wire, tag=_UNKNOWN):
+    """Put this in a union tagged by `type` to catch the other types. `rest` is then the whole object."""
+
+    @property
+    def raw(self) -> dict[str, Any]:
+        check_depth(msgspec.json.encode(self.rest), "body")
+        return self.rest or {}
+
+
+@cache
+def carried_fields(wire: type[Wire]) -> tuple[tuple[str, str, Carry], ...]:
+    """The attribute, key and marker of each carried field."""
+    hints = get_type_hints(wire, include_extras=True)
+    return tuple(
+        (name, key, marker)
+        for name, key in zip(wire.__struct_fields__, wire.__struct_encode_fields__, strict=True)
+        for marker in getattr(hints[name], "__metadata__", ())
+        if isinstance(marker, Carry)
+    )
+
+
+def extra_of(dialect: str, fields: Iterable[Carried] = (), spelling: Iterable[str] = ()) -> Extra | None:
+    fields, spelling = tuple(fields), frozenset(spelling)
+    return Extra(dialect, fields, spelling) if fields or spelling else None
+
+
+class Parser(Generic[T]):
+    def __init__(self, shape: type[T]) -> None:
+        self._shape = shape
+        self._decode = msgspec.json.Decoder(shape).decode
+        self._info: inspect.Type | None = None
+
+    def parse(self, data: bytes | Raw) -> T:
+        """Raises msgspec's errors, which a `Decoder` reports as the provider's fault."""
+        try:
+            return self._decode(data)
+        except msgspec.ValidationError:
+            self._info = self._info or inspect.type_info(self._shape)
+            value = msgspec.json.decode(data)
+            _set_aside(value, self._info)
+            return self._decode(msgspec.json.encode(value))
+
+    def request(self, body: bytes | Raw) -> T:
+        """Parse what a caller sent. A fault is a 400 that names the field."""
+        try:
+            return self.parse(body)
+        except msgspec.ValidationError as error:
+            raise _naming_the_field(str(error)) from None
+        except RecursionError:
+            raise _too_deep("body") from None
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise GatewayError("invalid_request", f"The body is not valid JSON: {error}", code="invalid_json") from None
+
+
+def _set_aside(value: Any, info: inspect.Type) -> None:
+    options = info.types if isinstance(info, inspect.UnionType) else (info,)
+    if type(value) is list:
+        for option in options:
+            if isinstance(option, inspect.ListType):
+                for item in value:
+                    _set_aside(item, option.item_type)
+    elif type(value) is dict and (struct := _struct_for(value, options)):
+        declared = {field.encode_name: field.type for field in struct.fields if field.encode_name != _REST}
+        rest = {}
+        for key, item in list(value.items()):
+            if key not in declared and key != struct.tag_field:
+                rest[key] = value.pop(key)
+            elif key in declared and type(item) in (dict, list):
+                _set_aside(item, declared[key])
+        if rest:
+            value[_REST] = rest
+
+
+def _struct_for(value: dict[str, Any], options: Iterable[inspect.Type]) -> inspect.StructType | None:
+    structs = {option.tag: option for option in options if isinstance(option, inspect.StructType)}
+    for tag, struct in structs.items():
+        if struct.tag_field is None or value.get(struct.tag_field, tag if len(structs) == 1 else None) == tag:
+            return struct
+    if _UNKNOWN in structs and isinstance(value.get("type"), str):
+        whole = value.copy()
+        value.clear()
+        value.update({"type": _UNKNOWN, _REST: whole})
+    return None
+
+
+def _naming_the_field(complaint: str) -> GatewayError:
+    problem, _, place = complaint.rpartition(" - at `$") if " - at `$" in complaint else (complaint, "", "")
+    path = place.rstrip("`").lstrip(".")
+    if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
+        path = f"{path}.{missing[1]}".lstrip(".")
+        return GatewayError("invalid_request", f"`{path}` is required.", param=path, code="missing_required_parameter")
+    return invalid(path or "body", f"{problem[:200]}.")
+
+
+def check_depth(text: bytes, param: str) -> None:
+    """Refuse free-form JSON nested past the limit. Counting brackets settles nearly every case without a parse."""
+    if text.count(b"{") + text.count(b"[") <= MAX_DEPTH:
+        return
+    try:
+        level = [msgspec.json.decode(text)]
+    except RecursionError:
+        raise _too_deep(param) from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise invalid(param, f"{error}.") from None
+    for _ in range(MAX_DEPTH):
+        children = (node.values() if type(node) is dict else node for node in level)
+        level = [child for group in children for child in group if type(child) in (dict, list)]
+        if not level:
+            return
+    raise _too_deep(param)
+
+
+def _too_deep(param: str) -> GatewayError:
+    return invalid(param, f"JSON is nested more than {MAX_DEPTH} levels deep.")
+
+
+def object_text(raw: Raw, param: str) -> bytes | None:
+    """The text of a free-form object, such as a schema, that a caller sent in a `Raw` field."""
+    text = bytes(raw)
+    if text == b"null":
+        return None
+    if not text.startswith(b"{"):
+        raise invalid(param, "expected a JSON object.")
+    if not text.isascii():
+        try:
+            text.decode()
+        except UnicodeError as error:
+            raise invalid(param, f"{error}.") from None
+    check_depth(text, param)
+    return text
+
+
+def present(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """An unset value stays off the wire, so that the provider's own default holds."""
+    return {key: value for key, value in fields.items() if value is not None}
