@@ -1,0 +1,16 @@
+"""Runs Ollama on a port of its own."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from .programs import program
+from .service import Port, Service
+
+
+class OllamaServer(Service):
+    health_path = "/api/version"
+
+    def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
+        command = [program("ollama"), "serve"]
+        port = Port()
+        super().__init__(command, {**env, "OLLAMA_HOST": port.url}, folder, port)
