@@ -59,7 +59,10 @@ def create_from_hub(url: str, name: str, repo: str, **fields: Any) -> None:
     create(url, name, wanted, **fields)
 
 
+def smollm2_repo(size: str) -> str:
+    return f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+
+
 def create_smollm2(url: str, name: str, size: str, **parameters: Any) -> None:
-    repo = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
     parameters = {"stop": CHATML_STOPS, **parameters}
-    create_from_hub(url, name, repo, template=chatml(), parameters=parameters, quantize="q8_0")
+    create_from_hub(url, name, smollm2_repo(size), template=chatml(), parameters=parameters, quantize="q8_0")

@@ -1,4 +1,4 @@
-"""Runs Ollama on a port of its own."""
+"""Runs Ollama on loopback."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +10,7 @@ from .service import Port, Service
 class OllamaServer(Service):
     health_path = "/api/version"
 
-    def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path, env: Mapping[str, str], port_number: int = 0) -> None:
         command = [program("ollama"), "serve"]
-        port = Port()
+        port = Port(port_number)
         super().__init__(command, {**env, "OLLAMA_HOST": port.url}, folder, port)

@@ -17,15 +17,15 @@ STOP_SECONDS = 30
 
 
 class Port:
-    """A free loopback port. Connections to it are refused until a server listens there.
+    """A loopback port, by default any free one. Connections to it are refused until a server listens there.
 
     On Linux it stays bound until `close`, so that nobody else is given it while its server is down.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, number: int = 0) -> None:
         self._socket = socket.socket()
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._socket.bind(("127.0.0.1", 0))
+        self._socket.bind(("127.0.0.1", number))
         self.number: int = self._socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.number}"
         if sys.platform != "linux":
