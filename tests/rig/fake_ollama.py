@@ -36,6 +36,10 @@ def _tagged(name):
     return name if ":" in name else f"{name}:latest"
 
 
+def _model(request):
+    return request.json.get("model") or request.json["name"]  # the `ollama` command uses the older field
+
+
 def _merged(lines):
     """The one object that Ollama sends for `stream: false`."""
     if "error" in lines[-1]:
@@ -68,7 +72,7 @@ class FakeOllama(Upstream):
         self.on("/api/version", lambda _: {"version": self.version})
         self.on("/api/tags", lambda _: {"models": [self._entry(name) for name in self.models]})
         self.on("/api/ps", self._ps)
-        self.on("/api/show", self._for_known_model(lambda request: self.models[_tagged(request.json["model"])]))
+        self.on("/api/show", self._for_known_model(lambda request: self.models[_tagged(_model(request))]))
         self.on("/api/embed", self._for_known_model(self._embed))
         self.chat(say("Hello"), say(" there"), done())
         self.generate(say("Hello"), say(" there"), done())
@@ -108,7 +112,7 @@ class FakeOllama(Upstream):
 
     def _for_known_model(self, handler):
         def checked(request):
-            name = request.json["model"]
+            name = _model(request)
             return (
                 handler(request) if _tagged(name) in self.models else Reply({"error": f"model '{name}' not found"}, 404)
             )
