@@ -1,0 +1,1 @@
+"""Measures what the gateway costs. Run `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""Starts gateways, loads them, measures them and reports."""

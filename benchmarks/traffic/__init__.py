@@ -1,0 +1,1 @@
+"""What is sent to a gateway, and what must come back."""

@@ -1,0 +1,1 @@
+"""A fake provider that speaks every dialect and costs next to nothing."""
