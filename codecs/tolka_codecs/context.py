@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from tolka_codecs.model import Carried, Extra, Foreign, GatewayError, Note, Notes, Profile
+from tolka_codecs.model import Carried, Extra, Foreign, GatewayError, Note, Notes, Part, Profile
 
 MAX_NOTES_HEADER = 1024
 
@@ -79,6 +79,11 @@ class ReplyContext:
     first_token_seconds: float | None = None
     seconds: float | None = None
     _announced: tuple[str | None, tuple[Note, ...]] = (None, ())
+
+    def leave_out(self, part: Part) -> None:
+        """Account for a part of the reply that the caller's dialect has no place for."""
+        kind = part.raw.get("type", "unknown") if isinstance(part, Foreign) else type(part).__name__.lower()
+        self.notes.add(f"reply.{kind}", "dropped", "the caller's dialect has no place for it")
 
     def announce(self) -> list[tuple[bytes, bytes]]:
         """The reply's headers. What they cannot yet say is left for `trailer`."""

@@ -12,7 +12,7 @@ from functools import cache
 from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 
 import msgspec
-from msgspec import Raw, Struct, inspect
+from msgspec import Meta, Raw, Struct, inspect
 
 from tolka_codecs.model import Carried, Extra, GatewayError, invalid
 
@@ -22,6 +22,8 @@ _REST = "$rest"
 _UNKNOWN = "$unknown"
 
 T = TypeVar("T")
+Positive = Annotated[int, Meta(ge=1, le=2**53)]
+Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 @dataclass(frozen=True, eq=False)

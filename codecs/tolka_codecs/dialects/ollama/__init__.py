@@ -1,0 +1,8 @@
+"""Ollama's native API."""
+
+from tolka_codecs.dialects.ollama.backend import BACKEND
+from tolka_codecs.dialects.ollama.parts import DIALECT
+from tolka_codecs.framing import ndjson
+from tolka_codecs.protocols import Codec
+
+OllamaCodec = Codec(DIALECT, "0.24", ndjson.MEDIA_TYPE, backend=BACKEND)

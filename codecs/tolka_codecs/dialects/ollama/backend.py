@@ -1,0 +1,125 @@
+"""Writes requests for a real Ollama."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from tolka_codecs.context import Context
+from tolka_codecs.dialects.ollama.decoder import OllamaDecoder
+from tolka_codecs.dialects.ollama.errors import decode_error
+from tolka_codecs.dialects.ollama.parts import encode_content, encode_messages, encode_tool
+from tolka_codecs.model import ChatRequest, Completion, EmbeddingRequest, Embeddings, Profile, Thinking, Usage
+from tolka_codecs.protocols import Backend, HttpRequest
+from tolka_codecs.wire import present
+
+_NEAREST_LEVEL = {"minimal": "low", "xhigh": "high"}
+
+
+class Chat:
+    def encode_request(self, request: ChatRequest, ctx: Context) -> HttpRequest:
+        # Each flag covers one of the two ways in which Ollama would cut a prompt and still answer 200.
+        body: dict[str, Any] = {"model": ctx.model, "stream": request.stream, "truncate": False, "shift": False}
+        if request.completion:
+            body |= _prompt(request, request.completion, ctx)
+        else:
+            body["messages"] = encode_messages(request.messages, ctx)
+        if request.tools:
+            body["tools"] = [encode_tool(tool, ctx) for tool in request.tools]
+        for hosted in request.hosted_tools or ():
+            ctx.admit(hosted, "tools[]")
+        if request.output:
+            body["format"] = Raw(request.output.schema) if request.output.schema else "json"
+        if request.thinking:
+            body["think"] = _think(request.thinking, ctx)
+        if request.logprobs is not None:
+            body |= {"logprobs": True, "top_logprobs": request.logprobs}
+        body["options"] = _options(request, ctx)
+        path = "/api/generate" if request.completion else "/api/chat"
+        return HttpRequest(path, msgspec.json.encode(_with_route_options(ctx.finish(body, request.extra), ctx)))
+
+    def decoder(self, request: ChatRequest, ctx: Context) -> OllamaDecoder:
+        return OllamaDecoder(ctx)
+
+
+def _prompt(request: ChatRequest, completion: Completion, ctx: Context) -> dict[str, Any]:
+    system = encode_content({}, [part for m in request.messages if m.role == "system" for part in m.parts], ctx)
+    prompt = encode_content({}, [part for m in request.messages if m.role != "system" for part in m.parts], ctx)
+    if not prompt["content"]:
+        raise ctx.unsupported("prompt", "Ollama answers an empty prompt by loading the model, and writes nothing.")
+    fields = {
+        "prompt": prompt["content"],
+        "images": prompt.get("images"),
+        "system": system["content"] or None,
+        "suffix": completion.suffix,
+        # Filling in before a suffix is the template's work.
+        "raw": None if completion.templated or completion.suffix else True,
+    }
+    return present(fields)
+
+
+def _think(thinking: Thinking, ctx: Context) -> bool | str:
+    if thinking.budget is not None:
+        ctx.notes.add("thinking.budget", "dropped", "Ollama has no budget for thinking")
+    if not thinking.enabled or thinking.effort is None:
+        return thinking.enabled
+    level = _NEAREST_LEVEL.get(thinking.effort, thinking.effort)
+    if level != thinking.effort:
+        ctx.notes.add("thinking.effort", "changed", f"Ollama's nearest level is {level}")
+    return level
+
+
+def _options(request: ChatRequest, ctx: Context) -> dict[str, Any]:
+    options: dict[str, Any] = msgspec.to_builtins(request.sampling)
+    if request.max_output_tokens is not None:
+        options["num_predict"] = request.max_output_tokens
+    if request.window is not None:
+        options["num_ctx"] = request.window
+    if request.stop:
+        # A request's list replaces the model's, which would then run on past the end of its turn.
+        options["stop"] = [*dict.fromkeys((*request.stop, *ctx.options.get("stop", ()), *ctx.profile.own_stop))]
+    return options
+
+
+def _with_route_options(body: dict[str, Any], ctx: Context) -> dict[str, Any]:
+    """The route's options are defaults: the caller's own values win."""
+    for name, value in ctx.options.items():
+        (body if name == "keep_alive" else body.setdefault("options", {})).setdefault(name, value)
+    return body
+
+
+class _Embedded(msgspec.Struct, gc=False):
+    embeddings: list[list[float]]
+    prompt_eval_count: int = 0
+
+
+class Embed:
+    def encode_request(self, request: EmbeddingRequest, ctx: Context) -> HttpRequest:
+        if request.purpose:
+            ctx.notes.add("purpose", "dropped", "Ollama embeds every text alike")
+        fields = {"input": request.texts, "truncate": bool(request.truncate), "dimensions": request.dimensions}
+        body = ctx.finish({"model": ctx.model, **present(fields)}, request.extra)
+        return HttpRequest("/api/embed", msgspec.json.encode(_with_route_options(body, ctx)))
+
+    def decode_reply(self, body: bytes, ctx: Context) -> Embeddings:
+        reply = msgspec.json.decode(body, type=_Embedded)
+        return Embeddings(reply.embeddings, Usage(reply.prompt_eval_count))
+
+
+PROFILE = Profile(
+    completion=True,
+    insert=True,
+    embeddings=True,
+    tool_choice=False,
+    parallel_tools=False,
+    strict_tools=False,
+    whole_schemas=False,
+    structured="grammar",
+    structured_with_tools=False,
+    needs_mending=True,
+    thinking=True,
+    image_types=frozenset({"image/png", "image/jpeg"}),
+    system_anywhere=False,
+    logprobs=True,
+)
+BACKEND = Backend(PROFILE, decode_error, Chat(), Embed())
