@@ -1,0 +1,3 @@
+from tolka.cli import app
+
+app(prog_name="tolka")

@@ -1,0 +1,106 @@
+"""The settings that all types of provider share. Each type adds its own in a subclass."""
+
+import re
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, FilePath, SecretStr, field_validator
+
+from tolka.config.section import Count, Mistake, OneOrMore, ProfileOverrides, Seconds, Section, Weight, unknown
+
+
+def _fit_for_a_header(secret: SecretStr) -> SecretStr:
+    value = secret.get_secret_value().strip()
+    if not re.fullmatch(r"[ -~]*", value):
+        raise ValueError("it holds a line break or a character that is not ASCII. Paste it again.")
+    return SecretStr(value)
+
+
+Secret = Annotated[SecretStr, AfterValidator(_fit_for_a_header)]
+
+
+class Endpoint(Section):
+    """One host of a provider."""
+
+    url: str = Field(repr=False)
+    weight: Weight = 1
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"url": value} if isinstance(value, str) else value
+
+    @field_validator("url")
+    @classmethod
+    def _is_an_address(cls, url: str) -> str:
+        url = url.strip().rstrip("/")
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"[\s?#]", url):
+            raise ValueError("expected an address such as http://127.0.0.1:8080, with no spaces and no query.")
+        return url
+
+    @property
+    def public_url(self) -> str:
+        """Without any user name and password."""
+        parts = urlsplit(self.url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+class ProviderSettings(Section):
+    type: str
+    # For each host. Requests beyond it wait in a queue of `max_queue`, for at most `queue_seconds`.
+    max_concurrency: Count | None = None
+    max_queue: Annotated[int, Field(ge=0)] = 100
+    queue_seconds: Seconds = 300
+    # Loading a model and reading a long prompt on a CPU can take minutes.
+    first_token_seconds: Seconds = 600
+    idle_seconds: Seconds = 300
+    profile: ProfileOverrides = Field(default_factory=dict)
+
+    @property
+    def endpoints(self) -> list[Endpoint] | list[None]:
+        return [None]
+
+    def check_options(self, options: dict[str, Any]) -> None:
+        """Raise `Mistake` for a route's `options` that this provider could not use."""
+
+
+class HttpSettings(ProviderSettings):
+    base_url: Annotated[OneOrMore[Endpoint], Field(min_length=1)]
+    api_key: Secret | None = None
+    headers: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], Secret] = Field(default_factory=dict)
+    # Certificates to trust beside the system's.
+    ca_file: FilePath | None = None
+    connect_seconds: Seconds = 5
+
+    @field_validator("base_url")
+    @classmethod
+    def _each_host_once(cls, endpoints: list[Endpoint]) -> list[Endpoint]:
+        if len({endpoint.public_url for endpoint in endpoints}) < len(endpoints):
+            raise ValueError("a host is listed twice. Give it a `weight` instead.")
+        return endpoints
+
+    @property
+    def endpoints(self) -> list[Endpoint]:
+        return self.base_url
+
+
+@cache
+def provider_class(name: str) -> Any:
+    """The class registered for a `type`. Its `Settings` reads the rest of the section."""
+    registered = entry_points(group="tolka.providers")
+    if name not in registered.names:
+        raise Mistake(unknown("provider type", name, sorted(registered.names)), "type")
+    try:
+        return registered[name].load()
+    except ImportError as error:
+        raise Mistake(f"the provider type `{name}` cannot be loaded: {error}", "type") from None
+
+
+def settings_by_type(section: Any) -> Any:
+    if isinstance(section, ProviderSettings):
+        return section
+    if not isinstance(section, dict) or not isinstance(section.get("type"), str):
+        raise Mistake("a provider needs a `type`, such as `type: ollama`.")
+    return provider_class(section["type"]).Settings.model_validate(section)

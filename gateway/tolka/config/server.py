@@ -1,0 +1,20 @@
+"""The `server` section."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tolka.config.section import OneOrMore, Seconds, Section
+
+
+class ServerSettings(Section):
+    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    port: Annotated[int, Field(ge=1, le=65535)] = 4000
+    heartbeat_seconds: Seconds = 45
+    # How long a client may take to send its body, or leave a reply unread.
+    client_seconds: Seconds = 120
+    # How long requests in flight get to finish after SIGTERM.
+    drain_seconds: Seconds = 30
+    allowed_origins: OneOrMore[str] = Field(default_factory=list)
+    allowed_hosts: OneOrMore[str] = Field(default_factory=list)
+    reasoning_field: Literal["reasoning_content", "reasoning"] = "reasoning_content"

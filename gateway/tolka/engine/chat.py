@@ -1,0 +1,95 @@
+"""Carries a reply from a provider, through the plan's filters, to the caller."""
+
+import math
+import time
+
+from msgspec.structs import replace
+
+from tolka.engine.attempt import Attempt
+from tolka.providers.base import Chats, Emit
+from tolka_codecs.adapt.estimate import BYTES_PER_TOKEN, prompt_tokens
+from tolka_codecs.adapt.plan import plan
+from tolka_codecs.adapt.step import BadOutput, Plan
+from tolka_codecs.model import ChatRequest, Delta, End, Event, GatewayError, PartStart, ToolCall, Usage
+
+
+async def relay(attempt: Attempt, request: ChatRequest, deliver: Emit) -> None:
+    """One request to one host. A model that breaks its contract gets a second try, if nothing has gone out."""
+    first = _Relay(attempt, plan(request, attempt.call.ctx), deliver)
+    try:
+        await first.run()
+    except GatewayError as error:
+        if error.kind != "bad_model_output" or first.held is None:
+            raise
+        second = attempt.again()
+        second.call.ctx.notes.add(
+            "reply", "repaired", "the model's first reply broke its contract, so it was asked again"
+        )
+        amended = error.retry if isinstance(error, BadOutput) else None
+        await _Relay(second, plan(amended or request, second.call.ctx), deliver).run()
+
+
+class _Relay:
+    __slots__ = ("_attempt", "_characters", "_deliver", "_idle", "_plan", "held")
+
+    def __init__(self, attempt: Attempt, plan: Plan, deliver: Emit) -> None:
+        self._attempt = attempt
+        self._plan = plan
+        self._deliver = deliver
+        self._idle: float = attempt.host.provider.settings.idle_seconds
+        self._characters = 0
+        # Events wait here until there is content, or until the end if the caller does not stream. Then it is `None`.
+        self.held: list[Event] | None = []
+
+    async def run(self) -> None:
+        attempt, request = self._attempt, self._plan.request
+        provider, ctx = attempt.host.provider, attempt.call.ctx
+        if not isinstance(provider, Chats) or not ctx.profile.chat:
+            raise ctx.unsupported("model", "it does not write text.")
+        try:
+            async with attempt as call:
+                await provider.chat(request, call, self._emit)
+        finally:
+            abandoned = attempt.sent is not None and attempt.error is None
+            if attempt.usage is None and (abandoned or self._characters):
+                attempt.usage = self._completed(Usage())
+
+    async def _emit(self, events: list[Event]) -> None:
+        attempt = self._attempt
+        now = attempt.activity.heard = time.monotonic()
+        for event in events:
+            if type(event) is Delta:
+                self._characters += len(event.text)
+            elif type(event) is End:
+                attempt.usage = event.usage = self._completed(event.usage)
+        if attempt.first_token is None and (self._characters or attempt.usage):
+            attempt.first_token = now
+        for step in self._plan.filters:
+            events = step.feed(events)
+        if self.held is not None:
+            self.held += events
+            if (self._plan.request.stream and any(map(_is_content, events))) or (events and type(events[-1]) is End):
+                events, self.held = self.held, None
+            else:
+                events = []
+        if events:
+            # A slow reader is no fault of the provider's.
+            attempt.deadline = math.inf
+            await self._deliver(events)
+            attempt.deadline = time.monotonic() + self._idle
+        elif attempt.first_token is not None:
+            attempt.deadline = now + self._idle
+
+    def _completed(self, usage: Usage) -> Usage:
+        """Agents decide from usage when to compact, and limits count it, so a gap is never left as zero."""
+        if usage.input is None:
+            usage = replace(usage, input=prompt_tokens(self._plan.request), estimated=True)
+        if usage.output is None:
+            usage = replace(usage, output=-(-self._characters // BYTES_PER_TOKEN), estimated=True)
+        if usage.estimated:
+            self._attempt.call.ctx.notes.add("usage", "emulated", "the provider gave no count, so this is an estimate")
+        return usage
+
+
+def _is_content(event: Event) -> bool:
+    return type(event) is Delta or (type(event) is PartStart and type(event.part) is ToolCall)

@@ -1,0 +1,169 @@
+"""The engine's life cycle, and the way in for every kind of request."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any, assert_never
+
+from msgspec.structs import replace
+
+from tolka.config import Config
+from tolka.engine import embeddings, operations, reload
+from tolka.engine.affinity import conversation_of
+from tolka.engine.callers import Caller
+from tolka.engine.catalog import Catalog
+from tolka.engine.failover import Failover
+from tolka.engine.fanout import fan_out
+from tolka.engine.fleet import Fleet
+from tolka.engine.job import Job, Observer
+from tolka.engine.router import Route, Router, no_such_model
+from tolka.providers.base import Emit, Services
+from tolka_codecs.model import (
+    ChatRequest,
+    CountRequest,
+    EmbeddingRequest,
+    Event,
+    GatewayError,
+    ListModels,
+    LoadRequest,
+    Request,
+    RerankRequest,
+    ShowModel,
+    Thinking,
+)
+from tolka_codecs.stream.collect import collect
+
+log = logging.getLogger("tolka")
+
+
+class Engine:
+    config: Config
+    router: Router
+
+    def __init__(self, config: Config) -> None:
+        self.fleet = Fleet(Services())
+        self.observers: list[Observer] = []
+        # Each may refuse a new configuration with a `ConfigError`.
+        self.reload_checks: list[Callable[[Config], None]] = []
+        self.started = False
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.apply(config)
+
+    def apply(self, config: Config) -> None:
+        """Requests in flight finish on the routes that they began with."""
+        for check in self.reload_checks:
+            check(config)
+        self.fleet.apply(config)
+        self.config, self.router = config, Router(config, self.fleet.pools)
+
+    async def start(self) -> None:
+        if self.started:
+            return
+        self.started = True
+        self.in_background(self.fleet.watch())
+        if self.config.path is not None:
+            self.in_background(reload.follow(self.config.path, self.config.text, self.apply))
+
+    def in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run this until the engine stops."""
+        self._tasks.add(asyncio.create_task(work))
+
+    async def stop(self) -> None:
+        self.started = False
+        tasks, self._tasks = self._tasks, set()
+        for task in tasks:
+            task.cancel()
+        for outcome in await asyncio.gather(*tasks, return_exceptions=True):
+            if isinstance(outcome, Exception):
+                log.error("A background task had failed.", exc_info=outcome)
+        await self.fleet.close()
+
+    def open(self, dialect: str, caller: Caller) -> Job:
+        """Every job that is opened must be closed."""
+        job = Job(dialect, caller, self.config.server.reasoning_field)
+        for observer in self.observers:
+            observer.opened(job)
+        return job
+
+    def close(self, job: Job) -> None:
+        job.ctx.seconds = time.monotonic() - job.started
+        for observer in self.observers:
+            observer.closed(job)
+        # Attempts refer back to their job, and errors to the request, which should not wait for the collector.
+        job.attempts.clear()
+        job.error = None
+
+    async def chat(self, job: Job, request: ChatRequest, deliver: Emit) -> None:
+        """Delivers the reply's events: as they come if the request streams, else all at once."""
+        job.stream = request.stream
+        route = await self._admit(job, request, "completion" if request.completion else "chat", request.model)
+        request = _with_defaults(request, route)
+        conversation = conversation_of(request) if route.has_choice else None
+        failover = Failover(job, route, self.config.retries, conversation)
+        await failover.run(lambda attempt: fan_out(attempt, request, deliver))
+
+    async def answer(self, job: Job, request: Request) -> Any:
+        """The whole answer, of the type that the request's class names."""
+        if isinstance(request, ChatRequest):
+            events: list[Event] = []
+
+            async def gather(more: list[Event]) -> None:
+                events.extend(more)
+
+            await self.chat(job, request, gather)
+            job.ctx.seconds = time.monotonic() - job.started
+            return collect(events)
+        if isinstance(request, ListModels):
+            job.operation = "models"
+            return await Catalog(self.router, job, request.loaded_only).models()
+        return await self._answer_other(job, request)
+
+    async def _answer_other(
+        self, job: Job, request: CountRequest | EmbeddingRequest | RerankRequest | LoadRequest | ShowModel
+    ) -> Any:
+        model = request.chat.model if isinstance(request, CountRequest) else request.model
+        route = await self._admit(job, request, _OPERATIONS[type(request)], model)
+        run = Failover(job, route, self.config.retries).run
+        match request:
+            case EmbeddingRequest():
+                embeddings.require_one_model(route)
+                return await run(lambda attempt: embeddings.embed(attempt, request))
+            case RerankRequest():
+                return await run(lambda attempt: operations.rerank(attempt, request))
+            case CountRequest():
+                return await run(lambda attempt: operations.count(attempt, _with_defaults(request.chat, route)))
+            case LoadRequest():
+                if request.unload and not job.caller.admin:
+                    raise GatewayError("forbidden", "Only an admin key may unload a model.")
+                return await run(lambda attempt: operations.load(attempt, request))
+            case ShowModel():
+                return await Catalog(self.router, job).model(model, route)
+            case _:
+                assert_never(request)
+
+    async def _admit(self, job: Job, request: Request, operation: str, model: str) -> Route:
+        job.operation, job.ctx.model = operation, model
+        route = self.router.resolve(model)
+        if not job.caller.may_use(model):
+            raise no_such_model(model)
+        job.route = route.name
+        return route
+
+
+_OPERATIONS: dict[type, str] = {
+    EmbeddingRequest: "embeddings",
+    RerankRequest: "rerank",
+    CountRequest: "count",
+    LoadRequest: "load",
+    ShowModel: "models",
+}
+
+
+def _with_defaults(request: ChatRequest, route: Route) -> ChatRequest:
+    settings = route.settings
+    if request.thinking is None and settings.think is not None:
+        request = replace(request, thinking=Thinking.of(settings.think))
+    if request.max_output_tokens is None and settings.max_output_tokens is not None:
+        request = replace(request, max_output_tokens=settings.max_output_tokens)
+    return request

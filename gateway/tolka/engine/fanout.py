@@ -1,0 +1,48 @@
+"""Runs the requests that stand in for several choices side by side, and joins their replies into one."""
+
+import asyncio
+from functools import partial
+
+from tolka.engine.attempt import Attempt
+from tolka.engine.chat import relay
+from tolka.providers.base import Emit
+from tolka_codecs.adapt.choices import split
+from tolka_codecs.model import ChatRequest, End, Event, ForeignFrame, GatewayError, Start, Usage
+
+
+async def fan_out(attempt: Attempt, request: ChatRequest, deliver: Emit) -> None:
+    requests = split(request, attempt.call.ctx)
+    if len(requests) == 1:
+        return await relay(attempt, requests[0], deliver)
+    joined = _Joined(deliver, request.stream)
+    try:
+        async with asyncio.TaskGroup() as group:
+            for index, each in enumerate(requests):
+                own = attempt.again() if index else attempt
+                group.create_task(relay(own, each, partial(joined.add, index * (each.n or 1))))
+    except* GatewayError as failures:
+        raise failures.exceptions[0] from None
+    await deliver([*joined.waiting, End(joined.usage)])
+    return None
+
+
+class _Joined:
+    def __init__(self, deliver: Emit, stream: bool) -> None:
+        self._deliver = deliver
+        self._stream = stream
+        self._turn = asyncio.Lock()
+        self.waiting: list[Event] = [Start()]
+        self.usage = Usage()
+
+    async def add(self, offset: int, events: list[Event]) -> None:
+        for event in events:
+            if isinstance(event, End):
+                self.usage += event.usage
+            elif not isinstance(event, Start):
+                if not isinstance(event, ForeignFrame):
+                    event.choice += offset
+                self.waiting.append(event)
+        if self._stream:
+            async with self._turn:
+                ready, self.waiting = self.waiting, []
+                await self._deliver(ready)

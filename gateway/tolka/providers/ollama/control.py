@@ -1,0 +1,68 @@
+"""Ollama's control plane, through its official client."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, TypeVar
+
+from tolka.providers.http import HttpProvider
+from tolka_codecs.dialects.ollama.errors import classify
+from tolka_codecs.model import GatewayError
+
+if TYPE_CHECKING:
+    from ollama import AsyncClient
+
+T = TypeVar("T")
+TIMEOUT_SECONDS = 20
+
+
+class Control:
+    def __init__(self, provider: HttpProvider) -> None:
+        self._provider = provider
+        self._client: AsyncClient | None = None
+        self._making = asyncio.Lock()
+
+    async def ask(self, question: "Callable[[AsyncClient], Awaitable[T]]") -> T:
+        async with self._making:
+            # Importing the client takes half a second, which neither start-up nor the event loop can spare.
+            client = self._client = self._client or await asyncio.to_thread(self._make_client)
+        httpx, ollama, provider = import_module("httpx"), import_module("ollama"), self._provider
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                return await question(client)
+        except ollama.ResponseError as error:
+            raise provider.explain(classify(str(error.error), error.status_code)) from None
+        except (ConnectionError, httpx.ConnectTimeout, httpx.ProxyError):
+            raise provider.unreachable("no connection") from None
+        except TimeoutError:
+            raise GatewayError("timeout", f"Ollama at {provider.url} did not answer in {TIMEOUT_SECONDS} s.") from None
+        except (httpx.HTTPError, ValueError, TypeError) as error:
+            message = f"{provider.url} did not answer as Ollama does ({type(error).__name__}). Check the base_url."
+            raise GatewayError("bad_upstream", message) from None
+
+    async def close(self) -> None:
+        if self._client is not None:
+            await self._client.close()  # type: ignore[no-untyped-call]
+
+    def _make_client(self) -> "AsyncClient":
+        import httpx
+        from ollama import AsyncClient
+
+        provider = self._provider
+
+        async def own_credentials_only(request: httpx.Request) -> None:
+            # The client would send the environment's OLLAMA_API_KEY to whichever host it talks to.
+            request.headers.pop("authorization", None)
+            request.headers.update(provider.headers)
+
+        secure = provider.url.startswith("https") or provider.line.proxy
+        return AsyncClient(
+            provider.url,
+            follow_redirects=False,
+            timeout=httpx.Timeout(None, connect=provider.settings.connect_seconds),
+            event_hooks={"request": [own_credentials_only]},
+            proxy=provider.line.proxy,
+            # Loading certificates costs each host 20 ms and a megabyte, and plain HTTP has no use for them.
+            verify=provider.line.tls() if secure else False,
+            trust_env=False,
+        )

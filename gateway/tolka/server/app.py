@@ -1,0 +1,98 @@
+"""The ASGI application."""
+
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from tolka.config import ConfigSource, load
+from tolka.engine.engine import Engine
+from tolka.server import guard, health, inference
+from tolka.server.endpoints import Endpoints
+from tolka_codecs.dialects.openai_chat.errors import encode_error
+from tolka_codecs.model import GatewayError
+from tolka_codecs.registry import codecs
+
+
+def create_app(config: ConfigSource = None) -> "App":
+    """A FastAPI app for a configuration: a file's path, a mapping, or with neither the one that `tolka serve` uses."""
+    return App(Engine(load(config)))
+
+
+class App(FastAPI):
+    """Inference requests skip FastAPI's stack, which would double their cost, unless middleware was added to it."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(title="Tolka", version=version("tolka"), lifespan=_lifespan, redoc_url=None)
+        self.engine = engine
+        # Each runs in the background from start-up on.
+        self.on_start: list[Callable[[], Coroutine[Any, Any, None]]] = []
+        self.endpoints = Endpoints(codecs().values())
+        self.include_router(health.router(engine))
+        for endpoint in self.endpoints.all:
+            self.router.routes.append(Route(endpoint.route.path, _Inference(), methods=[endpoint.route.method]))
+        self.add_exception_handler(HTTPException, _no_such_path)
+        self.add_exception_handler(GatewayError, _refuse)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await super().__call__(scope, receive, send)
+        engine = self.engine
+        if not engine.started:
+            # An app that is mounted in another gets no lifespan events.
+            await engine.start()
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        if found := self.endpoints.find(scope["method"], path, headers):
+            if not self.user_middleware:
+                return await inference.serve(engine, *found, headers, scope, receive, send)
+            scope["tolka.inference"] = engine, *found, headers
+        else:
+            try:
+                scope["tolka.caller"] = guard.admit(engine, headers)
+            except GatewayError as error:
+                return await _refuse(None, error)(scope, receive, send)
+        return await super().__call__(scope, receive, send)
+
+
+class _Inference:
+    """Where an inference request arrives after the middleware."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if "tolka.inference" not in scope:
+            raise HTTPException(405)
+        engine, endpoint, params, headers = scope["tolka.inference"]
+        await inference.serve(engine, endpoint, params, headers, scope, receive, send)
+
+
+@asynccontextmanager
+async def _lifespan(app: App) -> AsyncIterator[None]:
+    await app.engine.start()
+    for work in app.on_start:
+        app.engine.in_background(work())
+    try:
+        yield
+    finally:
+        await app.engine.stop()
+
+
+def _refuse(request: Request | None, error: Exception) -> Response:
+    assert isinstance(error, GatewayError)
+    http = encode_error(error)
+    headers = {"retry-after": "1"} if error.status in (429, 503) else None
+    return Response(http.body, http.status, headers, http.media_type)
+
+
+def _no_such_path(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    message = f"{request.method} {request.scope['path'][:200]}: {error.detail}."
+    if error.status_code == 404:
+        message += " An OpenAI client's base URL ends in /v1, and /docs lists the paths."
+    response = _refuse(request, GatewayError("invalid_request", message, code="unknown_url", status=error.status_code))
+    response.headers.update(error.headers or {})
+    return response

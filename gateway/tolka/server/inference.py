@@ -1,0 +1,80 @@
+"""Serves one request to a frontend's route, straight on ASGI."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+from urllib.parse import parse_qsl
+
+from starlette.types import Receive, Scope, Send
+
+from tolka.engine.callers import ANYONE
+from tolka.engine.engine import Engine
+from tolka.server import guard
+from tolka.server.client import Client, ClientLeft
+from tolka.server.endpoints import Endpoint
+from tolka_codecs.model import GatewayError
+from tolka_codecs.protocols import ChatExchange, Exchange, HttpRequest
+
+log = logging.getLogger("tolka")
+
+
+async def serve(
+    engine: Engine,
+    endpoint: Endpoint,
+    params: Mapping[str, str],
+    headers: Mapping[str, str],
+    scope: Scope,
+    receive: Receive,
+    send: Send,
+) -> None:
+    job = engine.open(endpoint.dialect, ANYONE)
+    client = Client(job, receive, send, engine.config.server)
+    try:
+        query = dict(parse_qsl(scope["query_string"].decode("latin-1"))) if scope["query_string"] else {}
+        http = HttpRequest(scope["path"], b"", headers, scope["method"], query, params)
+        job.caller = guard.admit(engine, headers)
+        await _answer(engine, client, await _decode(endpoint, client, http))
+    except ClientLeft:
+        job.cancelled = True
+    except GatewayError as error:
+        await _fail(client, endpoint, error)
+    except asyncio.CancelledError:
+        await _fail(client, endpoint, GatewayError("overloaded", "The gateway is shutting down.", code="shutting_down"))
+        raise
+    except Exception:
+        log.exception("Request %s failed inside the gateway.", job.ctx.id)
+        await _fail(client, endpoint, GatewayError("internal", f"The gateway failed. Its log has more: {job.ctx.id}"))
+    finally:
+        engine.close(job)
+
+
+async def _decode(endpoint: Endpoint, client: Client, http: HttpRequest) -> Exchange[Any]:
+    http.body = await client.body(http.headers)
+    if client.job.capture is not None:
+        client.job.capture.asked(http)
+    return endpoint.route.decode(http)
+
+
+async def _answer(engine: Engine, client: Client, exchange: Exchange[Any]) -> None:
+    job = client.job
+    if isinstance(exchange, ChatExchange) and exchange.request.stream:
+        job.ctx.model = exchange.request.model
+        client.encoder = exchange.stream(job.ctx)
+        with client:
+            await engine.chat(job, exchange.request, client.deliver)
+        await client.write(b"", more=False)
+    else:
+        with client:
+            answer = None if exchange.request is None else await engine.answer(job, exchange.request)
+        await client.respond(exchange.reply(answer, job.ctx))
+
+
+async def _fail(client: Client, endpoint: Endpoint, error: GatewayError) -> None:
+    client.job.error = error
+    with suppress(ClientLeft):
+        if not client.started:
+            await client.respond(endpoint.frontend.encode_error(error), error)
+        elif client.encoder is not None:
+            await client.fail_stream(error)
