@@ -9,7 +9,16 @@ from tolka_codecs.context import Context
 from tolka_codecs.dialects.ollama.decoder import OllamaDecoder
 from tolka_codecs.dialects.ollama.errors import decode_error
 from tolka_codecs.dialects.ollama.parts import encode_content, encode_messages, encode_tool
-from tolka_codecs.model import ChatRequest, Completion, EmbeddingRequest, Embeddings, Profile, Thinking, Usage
+from tolka_codecs.model import (
+    ChatRequest,
+    Completion,
+    EmbeddingRequest,
+    Embeddings,
+    LoadRequest,
+    Profile,
+    Thinking,
+    Usage,
+)
 from tolka_codecs.protocols import Backend, HttpRequest
 from tolka_codecs.wire import present
 
@@ -104,6 +113,15 @@ class Embed:
     def decode_reply(self, body: bytes, ctx: Context) -> Embeddings:
         reply = msgspec.json.decode(body, type=_Embedded)
         return Embeddings(reply.embeddings, Usage(reply.prompt_eval_count))
+
+
+def encode_load(request: LoadRequest, ctx: Context) -> HttpRequest:
+    """A request with nothing to work on loads its model."""
+    if request.unload:
+        return HttpRequest("/api/generate", msgspec.json.encode({"model": ctx.model, "keep_alive": 0}))
+    body = {"model": ctx.model, "truncate": False, "shift": False, "options": present({"num_ctx": request.window})}
+    path = "/api/generate" if ctx.profile.chat else "/api/embed"
+    return HttpRequest(path, msgspec.json.encode(_with_route_options(ctx.finish(body, request.extra), ctx)))
 
 
 PROFILE = Profile(

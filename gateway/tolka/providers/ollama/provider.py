@@ -1,7 +1,7 @@
 """Inference on Ollama's native API, and discovery through its official client."""
 
 from tolka.config.providers import Endpoint
-from tolka.providers.base import Call, Emit, Services
+from tolka.providers.base import Call, Emit, Loads, Services
 from tolka.providers.cache import Lookups
 from tolka.providers.http import HttpProvider
 from tolka.providers.ollama.control import Control
@@ -9,12 +9,13 @@ from tolka.providers.ollama.discovery import profile_of
 from tolka.providers.ollama.settings import OllamaSettings
 from tolka_codecs.adapt.estimate import prompt_tokens
 from tolka_codecs.dialects.ollama import OllamaCodec
-from tolka_codecs.model import ChatRequest, GatewayError, ModelInfo, Profile, context_overflow
+from tolka_codecs.dialects.ollama.backend import encode_load
+from tolka_codecs.model import ChatRequest, GatewayError, LoadRequest, ModelInfo, Profile, context_overflow
 
 DISCOVERY_SECONDS = 60
 
 
-class OllamaProvider(HttpProvider):
+class OllamaProvider(HttpProvider, Loads):
     Settings = OllamaSettings
     codec = OllamaCodec
     remedy = "Start it with `ollama serve`, or point OLLAMA_BASE_URL or the provider's base_url at it."
@@ -34,6 +35,13 @@ class OllamaProvider(HttpProvider):
             for entry in listed.models
             if entry.model
         ]
+
+    async def loaded(self) -> list[ModelInfo]:
+        running = await self._control.ask(lambda client: client.ps())
+        return [ModelInfo(entry.model, self.name) for entry in running.models if entry.model]
+
+    async def load(self, request: LoadRequest, call: Call) -> None:
+        await self.fetch(encode_load(request, call.ctx), bytes, call)
 
     async def chat(self, request: ChatRequest, call: Call, emit: Emit) -> None:
         try:
