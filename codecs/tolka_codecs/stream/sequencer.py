@@ -173,6 +173,10 @@ class Sequencer:
         self.usage = usage
 
     @property
+    def choices(self) -> int:
+        return len(self._choices)
+
+    @property
     def stopped(self) -> bool:
         return bool(self._choices) and all(state.stopped for state in self._choices.values())
 

@@ -47,6 +47,14 @@ class Endpoint(Section):
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
+Hosts = Annotated[OneOrMore[Endpoint], Field(min_length=1)]
+
+
+def default_host(url: str) -> Any:
+    """For a provider with a well-known address: `base_url: Hosts = default_host(...)`."""
+    return Field(default=url, validate_default=True)
+
+
 class ProviderSettings(Section):
     type: str
     # For each host. Requests beyond it wait in a queue of `max_queue`, for at most `queue_seconds`.
@@ -67,7 +75,7 @@ class ProviderSettings(Section):
 
 
 class HttpSettings(ProviderSettings):
-    base_url: Annotated[OneOrMore[Endpoint], Field(min_length=1)]
+    base_url: Hosts
     api_key: Secret | None = None
     headers: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], Secret] = Field(default_factory=dict)
     # Certificates to trust beside the system's.

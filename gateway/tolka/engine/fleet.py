@@ -27,21 +27,21 @@ class Fleet:
 
     def apply(self, config: Config) -> None:
         """A host that stays keeps its queue, health and conversations. On an error, nothing changes."""
-        before = {(host.provider.name, host.provider.url): host for host in self.hosts}
+        before = {(host.provider.name, host.address): host for host in self.hosts}
         made = []
         for name, settings in config.providers.items():
             for endpoint in settings.endpoints:
-                host = before.get((name, endpoint.public_url if endpoint else ""))
+                address = endpoint.public_url if endpoint else ""
+                host = before.get((name, address))
                 if host is not None and host.provider.settings == settings:
                     provider = host.provider
                 else:
                     provider = provider_class(settings.type)(name, settings, endpoint, self.services)
-                made.append((host, provider, endpoint.weight if endpoint else 1))
+                made.append((host or Host(provider, address), provider, endpoint.weight if endpoint else 1))
         kept = {provider for _, provider, _ in made}
         self._retired += [(time.monotonic(), host.provider) for host in before.values() if host.provider not in kept]
         hosts: dict[str, list[Host]] = {name: [] for name in config.providers}
         for host, provider, weight in made:
-            host = host or Host(provider, weight)
             host.provider, host.weight = provider, weight
             host.slots.configure(provider.settings)
             hosts[provider.name].append(host)

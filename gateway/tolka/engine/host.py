@@ -32,9 +32,11 @@ class Activity:
 
 
 class Host:
-    def __init__(self, provider: Provider, weight: float) -> None:
+    def __init__(self, provider: Provider, address: str) -> None:
         self.provider = provider
-        self.weight = weight
+        # As the configuration has it.
+        self.address = address
+        self.weight = 1.0
         self.slots = Slots(provider.settings)
         self.activity: dict[str, Activity] = {}
         self.conversations = 0

@@ -43,6 +43,10 @@ class HttpProvider(Chats, Embeds, Reranks):
     def key_headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 
+    def locate(self, http: HttpRequest, model: str | None) -> HttpRequest:
+        """For a provider whose paths differ from its dialect's."""
+        return http
+
     async def sign(self, http: HttpRequest) -> Mapping[str, str]:
         """All the headers of a request."""
         return {**http.headers, **self.headers} if http.headers else self.headers
@@ -120,6 +124,7 @@ class HttpProvider(Chats, Embeds, Reranks):
         )
 
     async def _open(self, http: HttpRequest, call: Call | None) -> transport.Reply:
+        http = self.locate(http, call.ctx.model if call else None)
         if call is not None:
             call.ctx.refuse_losses()
             if call.tap:

@@ -14,6 +14,8 @@ from tolka_codecs.model import (
     Delta,
     End,
     Event,
+    Foreign,
+    ForeignFrame,
     Part,
     PartStart,
     Reasoning,
@@ -53,6 +55,8 @@ class Chat(ChatExchange):
             if isinstance(part, Text | Reasoning | Refusal):
                 field = _field(part, ctx)
                 message[field] = (message.get(field) or "") + part.text
+            elif isinstance(part, Foreign) and part.dialect == DIALECT:
+                message.setdefault("tool_calls", []).append(part.raw)
             elif not isinstance(part, ToolCall):
                 ctx.leave_out(part)
             elif self._legacy:
@@ -105,6 +109,8 @@ class ChatStream(ChunkEncoder):
                 self.stops.append(event)
             elif type(event) is End:
                 out.append(self.end(event))
+            elif type(event) is ForeignFrame and event.dialect == DIALECT:
+                out += self._greet(event.raw["index"], False), self.chunk(event.raw)
         return b"".join(out)
 
     def ping(self) -> bytes:
@@ -137,6 +143,9 @@ class ChatStream(ChunkEncoder):
                 opening = {"tool_calls": [{"index": choice.calls, **encode_call(part)}]}
                 piece = {"tool_calls": [{"index": choice.calls, "function": {"arguments": ""}}]}
             choice.calls += 1
+        elif isinstance(part, Foreign) and part.dialect == DIALECT:
+            choice.calls += 1
+            return self._delta(index, {"tool_calls": [{"index": choice.calls - 1, **part.raw}]})
         else:
             self.ctx.leave_out(part)
             return b""

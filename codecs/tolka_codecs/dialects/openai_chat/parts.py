@@ -46,7 +46,7 @@ def decode_messages(wires: list[shapes.ChatMessage]) -> list[Message]:
     for index, wire in enumerate(wires):
         role, content = wire.role, wire.content
         # Agents send hundreds of plain messages, so those skip every call that they can.
-        unusual = wire.rest or wire.name or wire.audio or wire.annotations or type(content) is list
+        unusual = wire.rest or wire.name or wire.audio or wire.annotations or wire.reasoning or type(content) is list
         extra = _message_extra(wire) if unusual or role == "developer" else None
         parts: list[Any]
         if type(content) is str:
@@ -72,7 +72,11 @@ def _message_extra(wire: shapes.ChatMessage) -> Extra | None:
     fields = wire.leftovers()
     if wire.name and wire.role != "function":
         fields.append(Carried(("name",), wire.name, "inert" if wire.role == "tool" else "hint"))
-    spelling = {"developer": wire.role == "developer", "list": type(wire.content) is list}
+    spelling = {
+        "developer": wire.role == "developer",
+        "list": type(wire.content) is list,
+        "reasoning": bool(wire.reasoning),
+    }
     return extra_of(DIALECT, fields, filter(spelling.get, spelling))
 
 

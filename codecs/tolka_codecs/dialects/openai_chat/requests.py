@@ -36,7 +36,8 @@ def decode_chat(body: shapes.ChatBody) -> ChatRequest:
     request.thinking = _thinking(body, fields)
     if body.logprobs or body.top_logprobs:
         request.logprobs = body.top_logprobs or 0
-    request.extra = extra_of(DIALECT, fields, ("max_completion_tokens",) if body.max_completion_tokens else ())
+    spelling = ["max_completion_tokens"] * bool(body.max_completion_tokens) + ["reasoning"] * bool(body.reasoning)
+    request.extra = extra_of(DIALECT, fields, spelling)
     return request
 
 
