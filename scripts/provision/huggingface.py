@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, list_repo_files
 from ollama import Client
 
 from .cache import CACHE, Unavailable, cached
@@ -25,17 +25,18 @@ def chatml(head: str = "", thinking: str = "", calls: str = "", opener: str = ""
 
 
 def download(repo: str) -> Path:
-    def fetch(folder: Path) -> None:
-        # Files land beside the marked folder, which is cleared when a build starts, so a download can resume.
+    files = CACHE / "weights" / repo  # outside the marked folder, so that a second try keeps what the first one got
+
+    def fetch(marked: Path) -> None:
         try:
-            snapshot_download(repo, local_dir=files, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+            # One by one, since snapshot_download's threads would finish the weights before they let Ctrl-C through.
+            for name in list_repo_files(repo):
+                if name == "model.safetensors" or name.endswith((".json", ".txt")):
+                    hf_hub_download(repo, name, local_dir=files)
         except Exception as error:  # the hub's client raises OSErrors, ValueErrors and its HTTP library's own
             raise Unavailable(f"{repo} could not be downloaded from Hugging Face: {error}") from error
-        if not (files / "model.safetensors").exists():  # out of reach, the client settles for what is on disk
-            raise Unavailable(f"{repo} could not be downloaded: Hugging Face is out of reach")
-        folder.mkdir()
+        marked.mkdir()
 
-    files = CACHE / "weights" / repo
     cached(f"weights/{repo}.downloaded", fetch)
     return files
 

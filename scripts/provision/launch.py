@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import signal
 import sys
 
@@ -11,7 +12,7 @@ from rich.console import Console
 
 from tolka.cli import app
 
-from .cache import CACHE
+from .cache import CACHE, Unavailable
 from .huggingface import create_smollm2, download, smollm2_repo
 from .ollama_server import OllamaServer
 
@@ -40,7 +41,7 @@ def add_starter(url: str) -> None:
         with console.status(""):
             create_smollm2(url, STARTER_NAME, STARTER_SIZE)
     except RuntimeError as failure:
-        console.print(f"{failure}\nRun scripts/serve again to retry, or add a model with `ollama pull`.")
+        console.print(f"{failure}\nRun scripts/serve again to retry.")
 
 
 def start_ollama(running: contextlib.ExitStack) -> None:
@@ -51,11 +52,14 @@ def start_ollama(running: contextlib.ExitStack) -> None:
         server.own_session = True  # on Ctrl-C it must outlive the streams that the gateway is finishing
         server.log_path.unlink(missing_ok=True)
         running.enter_context(server)
-    except (RuntimeError, OSError) as failure:
-        console.print(f"No Ollama could be started on port {OLLAMA_PORT}: {failure}")
-        console.print("Get it from https://ollama.com/download. Until it runs, only the model `mock` answers.")
+    except Unavailable as reason:
+        console.print(f"{reason}.\nGet Ollama from https://ollama.com/download. Until it runs, only `mock` answers.")
         return
-    console.print(f"Started {server.command[0]}, which stops when Tolka does. Its log is {server.log_path}.")
+    except (RuntimeError, OSError) as failure:
+        console.print(f"Ollama could not start on port {OLLAMA_PORT}, so only `mock` answers: {failure}")
+        return
+    console.print(f"Started Ollama, which stops when Tolka does. Its log is {server.log_path}.")
+    console.print(f"To add a model: {shlex.quote(server.command[0])} pull NAME")
     add_starter(server.url)
 
 
