@@ -18,3 +18,7 @@ class ServerSettings(Section):
     allowed_origins: OneOrMore[str] = Field(default_factory=list)
     allowed_hosts: OneOrMore[str] = Field(default_factory=list)
     reasoning_field: Literal["reasoning_content", "reasoning"] = "reasoning_content"
+    access_log: bool = True
+    log_format: Literal["text", "json"] = "text"
+    metrics: bool = True
+    dashboard: bool = True

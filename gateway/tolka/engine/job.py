@@ -38,6 +38,7 @@ class Job:
         "dialect",
         "error",
         "headers",
+        "http",
         "operation",
         "route",
         "started",
@@ -49,6 +50,8 @@ class Job:
         self.started = time.monotonic()
         self.dialect = dialect
         self.caller = caller
+        # What arrived, if it came over HTTP.
+        self.http: HttpRequest | None = None
         # chat, completion, embeddings, rerank, count, load or models; empty until the request has been understood.
         self.operation = ""
         # The name or pattern in the configuration that matched.
@@ -72,7 +75,7 @@ class Job:
 
 
 class Observer(Protocol):
-    """Called on the event loop for every request, so it must be quick and must not keep the job."""
+    """Called on the event loop for every request, so it must be quick and must not keep a closed job."""
 
     def opened(self, job: Job) -> None: ...
 

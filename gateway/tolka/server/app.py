@@ -14,6 +14,7 @@ from tolka.config import ConfigSource, load
 from tolka.engine.engine import Engine
 from tolka.server import guard, health, inference
 from tolka.server.endpoints import Endpoints
+from tolka.server.watching import Watching
 from tolka_codecs.dialects.openai_chat.errors import encode_error
 from tolka_codecs.model import GatewayError
 from tolka_codecs.registry import codecs
@@ -33,7 +34,9 @@ class App(FastAPI):
         # Each runs in the background from start-up on.
         self.on_start: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self.endpoints = Endpoints(codecs().values())
+        self.watching = Watching(engine)
         self.include_router(health.router(engine))
+        self.include_router(self.watching.router())
         for endpoint in self.endpoints.all:
             self.router.routes.append(Route(endpoint.route.path, _Inference(), methods=[endpoint.route.method]))
         self.add_exception_handler(HTTPException, _no_such_path)
@@ -76,7 +79,8 @@ async def _lifespan(app: App) -> AsyncIterator[None]:
     for work in app.on_start:
         app.engine.in_background(work())
     try:
-        yield
+        async with app.watching.running():
+            yield
     finally:
         await app.engine.stop()
 
