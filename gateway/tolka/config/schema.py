@@ -9,6 +9,7 @@ from tolka.config.providers import ProviderSettings, settings_by_type
 from tolka.config.routes import RetrySettings, RouteSettings
 from tolka.config.section import Mistake, Section, unknown
 from tolka.config.server import ServerSettings
+from tolka.config.state import StateSettings
 
 
 class Config(Section):
@@ -16,6 +17,7 @@ class Config(Section):
     providers: Annotated[dict[str, Annotated[ProviderSettings, BeforeValidator(settings_by_type)]], Field(min_length=1)]
     models: Annotated[dict[str, RouteSettings], Field(min_length=1)]
     retries: RetrySettings = Field(default_factory=RetrySettings)
+    state: StateSettings = Field(default_factory=StateSettings)
 
     _file: tuple[Path | None, bytes] = PrivateAttr((None, b""))
 

@@ -19,6 +19,7 @@ from tolka.engine.fleet import Fleet
 from tolka.engine.job import Job, Observer
 from tolka.engine.router import Route, Router, no_such_model
 from tolka.providers.base import Emit, Services
+from tolka.state import open_state
 from tolka_codecs.model import (
     ChatRequest,
     CountRequest,
@@ -42,6 +43,7 @@ class Engine:
     router: Router
 
     def __init__(self, config: Config) -> None:
+        self.state = open_state(config)
         self.fleet = Fleet(Services())
         self.observers: list[Observer] = []
         # Each may refuse a new configuration with a `ConfigError`.
@@ -78,6 +80,7 @@ class Engine:
             if isinstance(outcome, Exception):
                 log.error("A background task had failed.", exc_info=outcome)
         await self.fleet.close()
+        await self.state.close()
 
     def open(self, dialect: str, caller: Caller) -> Job:
         """Every job that is opened must be closed."""

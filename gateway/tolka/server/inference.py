@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -14,7 +16,7 @@ from tolka.engine.engine import Engine
 from tolka.server import guard
 from tolka.server.client import Client, ClientLeft
 from tolka.server.endpoints import Endpoint
-from tolka_codecs.model import GatewayError
+from tolka_codecs.model import End, Event, GatewayError
 from tolka_codecs.protocols import ChatExchange, Exchange, HttpRequest
 
 log = logging.getLogger("tolka")
@@ -59,16 +61,37 @@ async def _decode(endpoint: Endpoint, client: Client, http: HttpRequest) -> Exch
 
 async def _answer(engine: Engine, client: Client, exchange: Exchange[Any]) -> None:
     job = client.job
+    while wanted := exchange.wanted():
+        exchange.supply(await engine.state.records.get(job.caller.name, wanted))
     if isinstance(exchange, ChatExchange) and exchange.request.stream:
         job.ctx.model = exchange.request.model
         client.encoder = exchange.stream(job.ctx)
+        stores = type(exchange).records is not Exchange.records
+        deliver = partial(_deliver_and_store, engine, client, exchange) if stores else client.deliver
         with client:
-            await engine.chat(job, exchange.request, client.deliver)
+            await engine.chat(job, exchange.request, deliver)
         await client.write(b"", more=False)
     else:
         with client:
             answer = None if exchange.request is None else await engine.answer(job, exchange.request)
-        await client.respond(exchange.reply(answer, job.ctx))
+        response = exchange.reply(answer, job.ctx)
+        if records := exchange.records():
+            await engine.state.records.put(job.caller.name, records)
+        await client.respond(response)
+
+
+async def _deliver_and_store(engine: Engine, client: Client, exchange: ChatExchange, events: list[Event]) -> None:
+    """A client that has seen the end may refer to the reply at once, so the end waits for the store."""
+    if not events or type(events[-1]) is not End:
+        return await client.deliver(events)
+    assert client.encoder is not None
+    job = client.job
+    await client.deliver(events[:-1])
+    job.ctx.seconds = time.monotonic() - job.started
+    end = client.encoder.encode(events[-1:])
+    if records := exchange.records():
+        await engine.state.records.put(job.caller.name, records)
+    return await client.write(end)
 
 
 async def _fail(client: Client, endpoint: Endpoint, error: GatewayError) -> None:

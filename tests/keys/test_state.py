@@ -1,0 +1,121 @@
+"""Both stores, through the interface that the engine and plugins use."""
+
+import asyncio
+import sqlite3
+import stat
+from contextlib import closing
+
+import pytest
+
+from tolka.config import ConfigError, load
+from tolka.state import open_state
+from tolka_codecs.model import GatewayError
+
+MOCK = {"providers": {"mock": {"type": "mock"}}, "models": {"mock": "mock/echo"}}
+
+
+@pytest.fixture
+async def opened():
+    states = []
+
+    def open_one(location, **settings):
+        states.append(open_state(load(MOCK | {"state": {"location": str(location), **settings}})))
+        return states[-1]
+
+    yield open_one
+    for state in states:
+        await state.close()
+
+
+@pytest.fixture(params=["sqlite", "valkey"])
+def location(request, tmp_path, valkey):
+    return tmp_path / "tolka.db" if request.param == "sqlite" else valkey().url
+
+
+async def test_records_belong_to_their_owner(opened, location):
+    records = opened(location).records
+    await records.put("a", {"value:x": b"\x00one", "y": b""})
+    await records.put("a:value", {"x": b"two"})
+    other = opened(location).records
+    assert await other.get("a", ["none", "value:x", "y"]) == {"value:x": b"\x00one", "y": b""}
+    assert await other.get("", ["value:x"]) == {}
+    await other.put("b", {"y": None})
+    await other.put("a", {"value:x": None})
+    assert await records.get("a", ["value:x", "y"]) == {"y": b""}
+
+
+async def test_an_owner_over_the_bound_loses_only_its_own_oldest(opened, location):
+    records = opened(location, record_megabytes=1).records
+    await records.put("other", {"kept": b"x" * 300_000})
+    for name in ["0", "1", "2", "3", "4", "4", "4"]:
+        await records.put("greedy", {name: b"x" * 300_000})
+    assert list(await records.get("greedy", list("01234"))) == ["2", "3", "4"]
+    assert await records.get("other", ["kept"])
+    with pytest.raises(GatewayError, match="record_megabytes"):
+        await records.put("greedy", {"huge": b"x" * 2**21})
+
+
+async def test_records_expire_unless_they_are_read(opened, location):
+    brief = opened(location, record_days=1 / 86400).records
+    await brief.put("a", {"read": b"1", "idle": b"2"})
+    assert await opened(location).records.get("a", ["read"])
+    await asyncio.sleep(1.1)
+    assert await brief.get("a", ["read", "idle"]) == {"read": b"1"}
+
+
+async def test_the_file_is_private_and_made_by_the_first_write(opened, tmp_path):
+    path = tmp_path / "new" / "tolka.db"
+    assert await opened(path).records.get("a", ["x"]) == {}
+    assert not path.parent.exists()
+    await asyncio.gather(*(opened(path).records.put("a", {str(number): b"x"}) for number in range(8)))
+    assert len(await opened(path).records.get("a", list("01234567"))) == 8
+    assert {stat.S_IMODE(file.stat().st_mode) for file in path.parent.iterdir()} == {0o600}
+
+
+async def test_a_deleted_file_is_made_again(opened, tmp_path):
+    records = opened(tmp_path / "tolka.db").records
+    await records.put("a", {"old": b"1"})
+    for file in tmp_path.glob("tolka.db*"):
+        file.unlink()
+    await records.put("a", {"new": b"2"})
+    assert await opened(tmp_path / "tolka.db").records.get("a", ["old", "new"]) == {"new": b"2"}
+
+
+async def test_another_programs_database_is_left_alone(opened, tmp_path):
+    path = tmp_path / "theirs.db"
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("CREATE TABLE theirs (x)")
+    before = path.read_bytes()
+    with pytest.raises(GatewayError) as refusal:
+        await opened(path).records.put("a", {"x": b"1"})
+    assert "another program" in refusal.value.cause
+    assert path.read_bytes() == before
+
+
+async def test_shared_values_and_numbers(opened, valkey):
+    url = valkey().url
+    one, two = opened(url).shared, opened(url).shared
+    await one.remember("host", "ä", 60)
+    assert [await two.recall("host", 60), await two.recall("none", 60)] == ["ä", None]
+    assert [await one.raise_to("up", 8192, 60), await two.raise_to("up", 4096, 60)] == [8192, 8192]
+    assert [await one.lower_to("down", 4096, 60), await two.lower_to("down", 8192, 60)] == [4096, 4096]
+    await one.forget("down")
+    assert await two.numbers("up", "down") == [8192, None]
+
+
+async def test_leases_are_counted_across_processes(opened, valkey):
+    url = valkey().url
+    both = [opened(url).shared, opened(url).shared]
+    leases = await asyncio.gather(*(shared.lease("slots", 3) for shared in both * 10))
+    assert len(list(filter(None, leases))) == 3
+    index = next(index for index, lease in enumerate(leases) if lease)
+    leases[index].release()
+    assert await both[index % 2].lease("slots", 3)
+    assert not await both[0].lease("slots", 3)
+
+
+@pytest.mark.parametrize("location", ["postgres://u:secret@h/db", "redis://:secret@h:x", "redis:secret", ":memory:"])
+def test_a_wrong_location_is_explained_without_quoting_it(location):
+    with pytest.raises(ConfigError, match="expected redis://") as refusal:
+        load(MOCK | {"state": location})
+    assert "secret" not in str(refusal.value)
