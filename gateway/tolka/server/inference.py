@@ -35,7 +35,7 @@ async def serve(
     client = Client(job, receive, send, engine.config.server)
     try:
         query = dict(parse_qsl(scope["query_string"].decode("latin-1"))) if scope["query_string"] else {}
-        http = HttpRequest(scope["path"], b"", headers, scope["method"], query, params)
+        http = job.http = HttpRequest(scope["path"], b"", headers, scope["method"], query, params)
         job.caller = guard.admit(engine, headers)
         await _answer(engine, client, await _decode(endpoint, client, http))
     except ClientLeft:

@@ -9,7 +9,7 @@ from functools import partial
 import uvicorn
 
 from tolka.config import Config, ConfigError
-from tolka.server import guard
+from tolka.server import guard, logs
 from tolka.server.app import create_app
 from tolka.server.banner import greet
 
@@ -18,8 +18,7 @@ log = logging.getLogger("tolka")
 
 def run(config: Config, host: str, port: int, allow_anonymous: bool) -> None:
     guard.check_bind(config, host, allow_anonymous)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
-    log.setLevel(logging.INFO)
+    logs.configure(config.server)
     app = create_app(config)
     listener = _listen(host, port)
     app.on_start.append(partial(greet, app.engine, "http", host, port))
