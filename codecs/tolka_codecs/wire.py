@@ -114,12 +114,12 @@ class Parser(Generic[T]):
             _set_aside(value, self._info)
             return self._decode(msgspec.json.encode(value))
 
-    def request(self, body: bytes | Raw) -> T:
-        """Parse what a caller sent. A fault is a 400 that names the field."""
+    def request(self, body: bytes | Raw, at: str = "") -> T:
+        """Parse what a caller sent, or the piece of it `at` a path. A fault is a 400 that names the field."""
         try:
             return self.parse(body)
         except msgspec.ValidationError as error:
-            raise _naming_the_field(str(error)) from None
+            raise _naming_the_field(str(error), at) from None
         except RecursionError:
             raise _too_deep("body") from None
         except (msgspec.DecodeError, UnicodeError) as error:
@@ -157,9 +157,9 @@ def _struct_for(value: dict[str, Any], options: Iterable[inspect.Type]) -> inspe
     return None
 
 
-def _naming_the_field(complaint: str) -> GatewayError:
+def _naming_the_field(complaint: str, at: str) -> GatewayError:
     problem, _, place = complaint.rpartition(" - at `$") if " - at `$" in complaint else (complaint, "", "")
-    path = place.rstrip("`").lstrip(".")
+    path = (at + place.rstrip("`")).lstrip(".")
     if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
         path = f"{path}.{missing[1]}".lstrip(".")
         return GatewayError("invalid_request", f"`{path}` is required.", param=path, code="missing_required_parameter")

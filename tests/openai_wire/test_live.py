@@ -11,6 +11,9 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from tests.rig.puppet import WEATHER
 
+# The SDK marks text completions as deprecated.
+COMPLETIONS = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
+
 
 @pytest.fixture(scope="module")
 def app(serve_module, ollama):
@@ -52,7 +55,10 @@ def test_text_and_true_usage(ask, model):
 
 
 def test_a_real_model_answers(ask):
-    assert "Paris" in ask("What is the capital of France?", "smol", temperature=0, max_tokens=20).choices[0].message.content
+    assert (
+        "Paris"
+        in ask("What is the capital of France?", "smol", temperature=0, max_tokens=20).choices[0].message.content
+    )
 
 
 def test_two_calls_have_their_own_ids_and_finish_as_tool_calls(ask):
@@ -139,6 +145,7 @@ def test_an_unknown_model_is_a_404_with_the_remedy(ask):
         ask("hi", "absent")
 
 
+@COMPLETIONS
 def test_text_completions_are_not_wrapped_in_the_template(app):
     reply = app.openai.completions.create(model="puppet", prompt=["abc", "de"], logprobs=1)
     assert [(choice.index, choice.text) for choice in reply.choices] == [(n, "Hello from the puppet!!") for n in (0, 1)]
@@ -149,6 +156,7 @@ def test_text_completions_are_not_wrapped_in_the_template(app):
     assert chunks[-1].choices[0].finish_reason == "stop"
 
 
+@COMPLETIONS
 def test_a_suffix_reaches_a_model_that_can_fill_in_and_is_refused_by_others(app):
     short, long = (app.openai.completions.create(model="puppet-insert", prompt="a", suffix=s) for s in ("z", "z" * 11))
     assert long.usage.prompt_tokens - short.usage.prompt_tokens == 10

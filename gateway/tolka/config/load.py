@@ -24,6 +24,7 @@ DEFAULT = {
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(\w+)(?::-([^}]*))?\})?")
 _YAML_REMEDIES = {
     "alias": 'Put a name or target that starts with * in quotes: "*".',
+    "simple key": 'Write `key: value`, with a space after the colon, and put a pattern in quotes: "*".',
     r"'\t'": "Indent with spaces, not tabs.",
     "flow": "Put a value that holds ${...}, a comma or a bracket in quotes.",
 }
@@ -56,7 +57,8 @@ def parse(text: bytes, path: Path) -> Config:
         remedy = next((remedy for sign, remedy in _YAML_REMEDIES.items() if sign in problem), "Check the indentation.")
         if isinstance(error, DuplicateKeyError):
             remedy = "Remove or rename one of the two."
-        raise ConfigError(f"{path}:{error.problem_mark.line + 1}: {problem}. {remedy}") from None
+        mark = error.context_mark if "while scanning" in problem and error.context_mark else error.problem_mark
+        raise ConfigError(f"{path}:{mark.line + 1}: {problem}. {remedy}") from None
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
         raise ConfigError(f"{path}: this is not YAML in UTF-8: {str(error).splitlines()[0]}") from None
     if not isinstance(data, dict):

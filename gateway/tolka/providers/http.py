@@ -74,8 +74,7 @@ class HttpProvider(Chats, Embeds, Reranks):
                 else:
                     decoder.whole(await self._read(reply, call))
             finally:
-                # This keeps the connection only if all of the reply has arrived.
-                reply.release()
+                transport.release(reply, complete=out.ended)
         except (GatewayError, *transport.NETWORK_ERRORS) as error:
             # What came before the fault still reaches the client.
             await emit(out.take())

@@ -1,5 +1,6 @@
 """The one pool of connections that every inference call goes through."""
 
+import asyncio
 import io
 import ipaddress
 import os
@@ -100,6 +101,14 @@ async def read_all(reply: Reply, limit: int = MAX_REPLY_BYTES) -> bytes:
         if size > limit:
             raise GatewayError("bad_upstream", f"The provider's reply is larger than {limit // 2**20} MiB.")
     return b"".join(pieces)
+
+
+def release(reply: Reply, complete: bool) -> None:
+    """A stream's last event often comes just before the end of its HTTP body, and only that frees the connection."""
+    if complete and not reply.content.is_eof():
+        asyncio.get_running_loop().call_later(1, reply.release)
+    else:
+        reply.release()
 
 
 def never_connected(error: Exception) -> bool:
