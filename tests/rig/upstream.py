@@ -114,8 +114,8 @@ class Upstream:
 
     @property
     def last(self):
-        """The latest request that was not a GET."""
-        return next(request for request in reversed(self.requests) if request.method != "GET")
+        """The latest request that was not discovery, which the gateway may do at any moment."""
+        return next(r for r in reversed(self.requests) if r.method != "GET" and r.path != "/api/show")
 
     @property
     def open_connections(self):
