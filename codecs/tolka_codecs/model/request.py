@@ -92,6 +92,8 @@ class ChatRequest(Struct, gc=False):
     stream: bool = False
     # The caller's dialect can hand seals back, so the gateway need not store them.
     keeps_seals: bool = False
+    # The caller's dialect hands the ids of calls back. If not, those in the history are minted by position.
+    keeps_ids: bool = True
     extra: Extra | None = None
 
 

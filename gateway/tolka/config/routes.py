@@ -34,15 +34,6 @@ class TargetSettings(Section):
         return self.target.partition("/")[2]
 
 
-class Price(Section):
-    """For a million tokens, in any one currency."""
-
-    input: Annotated[float, Field(ge=0)] = 0
-    output: Annotated[float, Field(ge=0)] = 0
-    cache_read: Annotated[float, Field(ge=0)] | None = None
-    cache_write: Annotated[float, Field(ge=0)] | None = None
-
-
 class RouteSettings(Section):
     targets: Annotated[OneOrMore[TargetSettings], Field(min_length=1)]
     # These two are defaults: the caller's own value wins.

@@ -4,11 +4,19 @@ import time
 import zlib
 from collections import OrderedDict
 
+import msgspec
+
 from tolka.engine.host import Host
+from tolka.state import Shared
 from tolka_codecs.model import ChatRequest, Text
 
 MAX_CONVERSATIONS = 50_000
 RECENT_SECONDS = 600
+SHARED_PLACEMENTS = 64
+
+# A new conversation's key, its host's address and the time.
+Placement = tuple[str, str, float]
+_decode = msgspec.json.Decoder(list[Placement]).decode
 
 
 def conversation_of(request: ChatRequest) -> int:
@@ -41,3 +49,23 @@ class Affinity:
             before[0].conversations -= 1
         host.conversations += 1
         self._table[key] = host, time.monotonic()
+
+    async def learn(self, shared: Shared, pool: str, key: str, hosts: list[Host]) -> list[Placement] | None:
+        """Take in where other replicas put this conversation. For a new one, take in and return their latest."""
+        by_address = {host.address: host for host in hosts}
+        if host := by_address.get(await shared.recall(f"affinity:{pool}:{key}", RECENT_SECONDS) or ""):
+            self.remember(key, host)
+            return None
+        latest = _decode(await shared.recall(f"placements:{pool}", RECENT_SECONDS) or "[]")
+        latest = [placement for placement in latest if placement[2] > time.time() - RECENT_SECONDS]
+        for other, address, _ in latest:
+            if other not in self._table and address in by_address:
+                self.remember(other, by_address[address])
+        return latest
+
+    @staticmethod
+    async def tell(shared: Shared, pool: str, key: str, host: Host, latest: list[Placement] | None) -> None:
+        await shared.remember(f"affinity:{pool}:{key}", host.address, RECENT_SECONDS)
+        if latest is not None:
+            latest = [*latest[-SHARED_PLACEMENTS:], (key, host.address, time.time())]
+            await shared.remember(f"placements:{pool}", msgspec.json.encode(latest).decode(), RECENT_SECONDS)

@@ -17,6 +17,7 @@ class Attempt:
     """Call the provider inside `async with`. Times are on the monotonic clock."""
 
     __slots__ = (
+        "_lease",
         "_silent",
         "_task",
         "_timer",
@@ -63,6 +64,8 @@ class Attempt:
         assert task is not None
         if not host.slots.take():
             await host.slots.wait(self.job.caller.name)
+        shared = host.provider.services.shared
+        self._lease = await host.slots.lease(shared, host.label, self.started) if shared else None
         self.activity = host.activity.get(self.target.model) or host.activity.setdefault(self.target.model, Activity())
         self.activity.requests += 1
         settings = host.provider.settings
@@ -76,6 +79,8 @@ class Attempt:
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         self.ended = time.monotonic()
         self._timer.cancel()
+        if self._lease is not None:
+            self._lease.release()
         self.host.slots.release()
         self.activity.requests -= 1
         if not self.activity.requests:

@@ -44,7 +44,7 @@ class Engine:
 
     def __init__(self, config: Config) -> None:
         self.state = open_state(config)
-        self.fleet = Fleet(Services())
+        self.fleet = Fleet(Services(self.state.records, self.state.shared))
         self.observers: list[Observer] = []
         # Each may refuse a new configuration with a `ConfigError`.
         self.reload_checks: list[Callable[[Config], None]] = []

@@ -60,7 +60,7 @@ class Failover:
 
     async def run(self, work: Callable[[Attempt], Awaitable[T]]) -> T:
         job = self._job
-        while (chosen := self._fresh() or await self._second_best()) is not None:
+        while (chosen := await self._fresh() or await self._second_best()) is not None:
             target, host = chosen
             strict = self._route.settings.strict
             ctx = Context(job.ctx.id, host.provider.dialect, target.model, _UNKNOWN_PROFILE, target.options, strict)
@@ -83,9 +83,9 @@ class Failover:
         passing = [error for error in self._errors if error.status >= 429]
         raise passing[-1] if passing else min(self._errors, key=lambda error: error.kind == "not_found")
 
-    def _fresh(self) -> tuple[Target, Host] | None:
+    async def _fresh(self) -> tuple[Target, Host] | None:
         for target in self._targets:
-            if host := target.pool.choose(target.model, self._conversation, self._tries_left.get(target, ())):
+            if host := await target.pool.choose(target.model, self._conversation, self._tries_left.get(target, ())):
                 return target, host
         return None
 

@@ -30,6 +30,8 @@ class Target:
 
     async def profile_on(self, host: Host) -> Profile:
         profile = await host.provider.profile(self.model)
+        if self.options:
+            profile = host.provider.with_options(self.model, profile, self.options)
         return replace(profile, **self.overrides) if self.overrides else profile
 
 

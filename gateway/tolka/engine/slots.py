@@ -1,10 +1,15 @@
 """A host's queue: bounded in depth and in wait, and fair among callers."""
 
 import asyncio
+import random
+import time
 from collections import deque
 
 from tolka.config.providers import ProviderSettings
+from tolka.state import Lease, Shared
 from tolka_codecs.model import GatewayError
+
+POLL_SECONDS = 0.03
 
 
 class Slots:
@@ -42,13 +47,35 @@ class Slots:
             elif not turn.cancelled() and turn.exception() is None:
                 self.release()
             if isinstance(interruption, TimeoutError):
-                raise busy(f"No slot came free in {self.settings.queue_seconds:g} s.", "queue_timeout") from None
+                raise self._waited_too_long() from None
             raise
+
+    async def lease(self, shared: Shared, host: str, since: float) -> Lease | None:
+        """With a slot here in hand, wait for one among all the replicas. The slot here is given back on failure."""
+        limit = self.settings.max_concurrency
+        try:
+            # After a wait here, the other replicas get their chance first.
+            pause = time.monotonic() - since > POLL_SECONDS
+            while limit is not None:
+                if pause:
+                    await asyncio.sleep(random.uniform(0.5, 1.5) * POLL_SECONDS)
+                if lease := await shared.lease(f"slots:{host}", limit):
+                    return lease
+                if time.monotonic() - since > self.settings.queue_seconds:
+                    raise self._waited_too_long()
+                pause = True
+        except BaseException:
+            self.release()
+            raise
+        return None
 
     def release(self) -> None:
         self.active -= 1
         if self.waiting:
             self._let_in()
+
+    def _waited_too_long(self) -> GatewayError:
+        return busy(f"No slot came free in {self.settings.queue_seconds:g} s.", "queue_timeout")
 
     def _let_in(self) -> None:
         while self._lines and self.take():

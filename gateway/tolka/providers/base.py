@@ -1,12 +1,13 @@
 """What the engine asks of a provider. One instance serves one host, and inherits the jobs that it can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from tolka.config.providers import Endpoint, ProviderSettings
 from tolka.providers.transport import Transport
+from tolka.state import Records, Shared
 from tolka_codecs.context import Context
 from tolka_codecs.model import (
     ChatRequest,
@@ -46,6 +47,9 @@ class Call:
 class Services:
     """What providers share, and what outlives a reload of the configuration."""
 
+    records: Records
+    # `None` unless the state is in Redis, where other processes see it.
+    shared: Shared | None
     transport: Transport = field(default_factory=Transport)
     # Whatever a type of provider has learned about its hosts, under a key of its choosing.
     memory: dict[str, Any] = field(default_factory=dict)
@@ -65,6 +69,10 @@ class Provider(ABC):
     @abstractmethod
     async def profile(self, model: str) -> Profile:
         """Asked before every attempt, so cache what is costly to find out."""
+
+    def with_options(self, model: str, profile: Profile, options: Mapping[str, Any]) -> Profile:
+        """What the model can do on a route with these options."""
+        return profile
 
     @abstractmethod
     async def models(self) -> list[ModelInfo]:
