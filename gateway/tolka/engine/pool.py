@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tolka.engine.affinity import Affinity
 from tolka.engine.host import Host, plain_name
-from tolka.state import StateUnavailable
+from tolka.state.protocols import StateUnavailable
 
 # A warm cache is worth waiting behind this many more requests than elsewhere.
 LONG_QUEUE = 4
