@@ -113,6 +113,8 @@ class EmbeddingRequest(Struct, gc=False):
     truncate: bool | None = None
     purpose: Literal["query", "document", "classification", "clustering", "similarity"] | None = None
     extra: Extra | None = None
+    # The least context window that the caller wants.
+    window: int | None = None
 
 
 class RerankRequest(Struct, gc=False):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tolka.engine.host import Host, plain_name
 from tolka.engine.job import Job
 from tolka.engine.pool import Pool
-from tolka.engine.router import Route, Router
+from tolka.engine.router import Route, Router, Target
 from tolka.providers.base import Loads
 from tolka_codecs.model import GatewayError, ModelInfo, Profile
 
@@ -35,9 +35,13 @@ class Catalog:
         return [entry for entry in await asyncio.gather(*entries) if entry is not None]
 
     async def model(self, name: str, route: Route) -> ModelInfo:
-        profile = await _profile(route)
+        target, host, profile = await _first_to_answer(route)
         await self._ask({target.pool for target in route.targets})
-        return self._describe(name, route, profile)
+        entry = self._describe(name, route, profile)
+        if more := await _in_time(host.provider.describe(target.model), host):
+            listed = entry.extra.fields if entry.extra and entry.extra.dialect == more.dialect else ()
+            entry.extra = replace(more, fields=listed + more.fields)
+        return entry
 
     def _names(self, route: Route) -> list[str]:
         if "*" not in route.name:
@@ -54,7 +58,7 @@ class Catalog:
         if self._loaded_only and self._listing_of(route) is None:
             return None
         try:
-            return self._describe(name, route, await _profile(route))
+            return self._describe(name, route, (await _first_to_answer(route))[2])
         except GatewayError:
             return self._describe(name, route, None)
 
@@ -83,13 +87,12 @@ class Catalog:
             self._listed[pool].setdefault(plain_name(model.name), replace(model, provider=pool.name))
 
 
-async def _profile(route: Route) -> Profile:
-    """That of the first target that answers."""
+async def _first_to_answer(route: Route) -> tuple[Target, Host, Profile]:
     errors = []
     for target in route.targets:
         host = min(target.pool.having(target.model), key=lambda host: not host.healthy)
         try:
-            return await _in_time(target.profile_on(host), host)
+            return target, host, await _in_time(target.profile_on(host), host)
         except GatewayError as error:
             errors.append(error)
     raise errors[0]

@@ -14,6 +14,7 @@ from tolka_codecs.model import (
     EmbeddingRequest,
     Embeddings,
     Event,
+    Extra,
     LoadRequest,
     ModelInfo,
     Profile,
@@ -77,6 +78,10 @@ class Provider(ABC):
     @abstractmethod
     async def models(self) -> list[ModelInfo]:
         """Empty if the provider has no list. It is also the health probe, so it must load nothing."""
+
+    async def describe(self, model: str) -> Extra | None:
+        """What the provider says of one model beyond its listing, for a client of its own dialect."""
+        return None
 
     async def close(self) -> None:  # noqa: B027
         """Release what `Services` does not own."""

@@ -28,6 +28,10 @@ class Lookups(Generic[T]):
             self._pending[key].add_done_callback(lambda task: task.cancelled() or task.exception())
         return await asyncio.shield(self._pending[key])
 
+    def known(self, key: str) -> T | None:
+        """The last answer, however old."""
+        return self._known[key][1] if key in self._known else None
+
     def forget(self, key: str) -> None:
         self._known.pop(key, None)
 
