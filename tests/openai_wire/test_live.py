@@ -7,6 +7,7 @@ import struct
 
 import openai
 import pytest
+from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from tests.rig.puppet import WEATHER
@@ -36,7 +37,7 @@ def ask(request, app):
         if not request.param:
             raw = chat.with_raw_response.create(model=model, messages=messages, **settings)
             return ChatCompletion.model_validate(raw.http_response.json(), strict=True)
-        state = openai.lib.streaming.chat.ChatCompletionStreamState()
+        state = ChatCompletionStreamState()
         options = {"include_usage": True}
         for chunk in chat.create(model=model, messages=messages, stream=True, stream_options=options, **settings):
             state.handle_chunk(ChatCompletionChunk.model_validate(chunk.to_dict(), strict=True))
