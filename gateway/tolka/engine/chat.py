@@ -6,6 +6,7 @@ import time
 from msgspec.structs import replace
 
 from tolka.engine.attempt import Attempt
+from tolka.engine.seals import SealKeeper
 from tolka.providers.base import Chats, Emit
 from tolka_codecs.adapt.estimate import BYTES_PER_TOKEN, prompt_tokens
 from tolka_codecs.adapt.plan import plan
@@ -15,7 +16,9 @@ from tolka_codecs.model import ChatRequest, Delta, End, Event, GatewayError, Par
 
 async def relay(attempt: Attempt, request: ChatRequest, deliver: Emit) -> None:
     """One request to one host. A model that breaks its contract gets a second try, if nothing has gone out."""
-    first = _Relay(attempt, plan(request, attempt.call.ctx), deliver)
+    if keeper := SealKeeper.of(attempt, request):
+        request = await keeper.restore()
+    first = _Relay(attempt, plan(request, attempt.call.ctx), deliver, keeper)
     try:
         await first.run()
     except GatewayError as error:
@@ -26,16 +29,17 @@ async def relay(attempt: Attempt, request: ChatRequest, deliver: Emit) -> None:
             "reply", "repaired", "the model's first reply broke its contract, so it was asked again"
         )
         amended = error.retry if isinstance(error, BadOutput) else None
-        await _Relay(second, plan(amended or request, second.call.ctx), deliver).run()
+        await _Relay(second, plan(amended or request, second.call.ctx), deliver, keeper).run()
 
 
 class _Relay:
-    __slots__ = ("_attempt", "_characters", "_deliver", "_idle", "_plan", "held")
+    __slots__ = ("_attempt", "_characters", "_deliver", "_idle", "_keeper", "_plan", "held")
 
-    def __init__(self, attempt: Attempt, plan: Plan, deliver: Emit) -> None:
+    def __init__(self, attempt: Attempt, plan: Plan, deliver: Emit, keeper: SealKeeper | None) -> None:
         self._attempt = attempt
         self._plan = plan
         self._deliver = deliver
+        self._keeper = keeper
         self._idle: float = attempt.host.provider.settings.idle_seconds
         self._characters = 0
         # Events wait here until there is content, or until the end if the caller does not stream. Then it is `None`.
@@ -75,6 +79,8 @@ class _Relay:
         if events:
             # A slow reader is no fault of the provider's.
             attempt.deadline = math.inf
+            if self._keeper is not None:
+                await self._keeper.keep(events)
             await self._deliver(events)
             attempt.deadline = time.monotonic() + self._idle
         elif attempt.first_token is not None:
