@@ -14,6 +14,8 @@ from tolka.config import ConfigSource, load
 from tolka.engine.engine import Engine
 from tolka.server import guard, health, inference
 from tolka.server.endpoints import Endpoints
+from tolka.server.openapi import with_inference
+from tolka.server.ui import pages
 from tolka.server.watching import Watching
 from tolka_codecs.dialects.openai_chat.errors import encode_error
 from tolka_codecs.model import GatewayError
@@ -29,7 +31,7 @@ class App(FastAPI):
     """Inference requests skip FastAPI's stack, which would double their cost, unless middleware was added to it."""
 
     def __init__(self, engine: Engine) -> None:
-        super().__init__(title="Tolka", version=version("tolka"), lifespan=_lifespan, redoc_url=None)
+        super().__init__(title="Tolka", version=version("tolka"), lifespan=_lifespan, docs_url=None, redoc_url=None)
         self.engine = engine
         # Each runs in the background from start-up on.
         self.on_start: list[Callable[[], Coroutine[Any, Any, None]]] = []
@@ -41,6 +43,9 @@ class App(FastAPI):
             self.router.routes.append(Route(endpoint.route.path, _Inference(), methods=[endpoint.route.method]))
         self.add_exception_handler(HTTPException, _no_such_path)
         self.add_exception_handler(GatewayError, _refuse)
+
+    def openapi(self) -> dict[str, Any]:
+        return with_inference(super().openapi(), self.endpoints.all)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -59,7 +64,9 @@ class App(FastAPI):
             try:
                 scope["tolka.caller"] = guard.admit(engine, headers)
             except GatewayError as error:
-                return await _refuse(None, error)(scope, receive, send)
+                # A browser cannot send a key for an address that was typed, so this refusal asks for one.
+                signs_in = error.status == 401 and path == "/docs"
+                return await (pages.page("docs.html", 401) if signs_in else _refuse(None, error))(scope, receive, send)
         return await super().__call__(scope, receive, send)
 
 

@@ -27,6 +27,11 @@ def configure(settings: ServerSettings) -> None:
     _access.handlers, _access.propagate = [logging.StreamHandler()], False
 
 
+def printable(text: str) -> str:
+    """A provider's words must not pass for another line, or drive the terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
 class AccessLog:
     def __init__(self, settings: ServerSettings) -> None:
         self._line = _json_line if settings.log_format == "json" else _text_line
@@ -42,9 +47,7 @@ class AccessLog:
 
 class _Text(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        # A message may hold a provider's words, which must not pass for another line or drive the terminal.
-        message = "".join(each if each.isprintable() else repr(each)[1:-1] for each in record.message.strip())
-        return f"{_clock(int(record.created))} {record.levelname} {message}"
+        return f"{_clock(int(record.created))} {record.levelname} {printable(record.message.strip())}"
 
 
 class _Json(logging.Formatter):

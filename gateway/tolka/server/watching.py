@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
 from tolka.engine.engine import Engine
@@ -16,6 +16,9 @@ from tolka.server.metrics.scrape import Metrics
 from tolka.server.peers import Peers
 from tolka.server.recorder import Recorder
 from tolka.server.records import Record
+from tolka.server.ui import api, pages
+from tolka.server.ui.history import History
+from tolka_codecs.model import GatewayError
 
 if TYPE_CHECKING:
     from tolka.server.traces import Traces
@@ -30,7 +33,8 @@ class Watching:
         self._log = AccessLog(engine.config.server)
         self._metrics = Metrics(engine, self._recorder, self._peers)
         self._traces = _traces()
-        engine.observers.append(self._recorder)
+        self._history = History(engine, self._recorder, self._peers.name)
+        engine.observers += self._recorder, self._history.captures
 
     def router(self) -> APIRouter:
         routes = APIRouter(tags=["gateway"])
@@ -38,9 +42,11 @@ class Watching:
         @routes.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
         async def metrics() -> Response:
             if not self._engine.config.server.metrics:
-                raise HTTPException(404, "turned off by server.metrics")
+                raise GatewayError("not_found", "Metrics are turned off by server.metrics.", code="metrics_off")
             return Response(await self._metrics.text(), media_type="text/plain; version=0.0.4; charset=utf-8")
 
+        routes.include_router(api.router(self._engine, self._history, self._peers))
+        routes.include_router(pages.router())
         return routes
 
     @asynccontextmanager
@@ -63,6 +69,10 @@ class Watching:
             self._log.write(records)
         if settings.metrics:
             self._metrics.tally.add(records)
+        if settings.dashboard:
+            self._history.add(records)
+        elif self._history.captures.on:
+            self._history.captures.turn(False)
         if self._traces:
             self._traces.add(records)
 

@@ -1,0 +1,1 @@
+"""The dashboard: static files, and the API that they read."""
