@@ -138,11 +138,12 @@ def _rebuilt(message: Message, outline: list[Part]) -> Message:
     """The client's own text and calls, in the places that the outline has for them."""
     calls = [part for part in message.parts if type(part) is ToolCall]
     words: list[Part] = [part for part in message.parts if type(part) not in (ToolCall, Reasoning)]
+    has_text = any(type(place) is Text for place in outline)
     parts: list[Part] = []
     for place in outline:
         if type(place) is ToolCall:
-            parts += words
-            words = []
+            if not has_text:
+                parts, words = parts + words, []
             if calls:
                 call = calls.pop(0)
                 parts.append(replace(call, seal=place.seal) if call.name == place.name else call)
