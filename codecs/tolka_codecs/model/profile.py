@@ -34,6 +34,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     structured_with_tools: bool = True
     # The model may leave calls or think tags in its text, or give arguments of the wrong type.
     needs_mending: bool = False
+    # The template opens the think tag itself, so the model's text is reasoning up to the closing tag.
+    starts_thinking: bool = False
 
     thinking: bool = False
     # Whose seals this target takes back.
