@@ -4,12 +4,14 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, assert_never
 
 from msgspec.structs import replace
 
-from tolka.config import Config
+from tolka.config import Config, ConfigError
 from tolka.engine import embeddings, operations, reload
+from tolka.engine.accounts import Accounts
 from tolka.engine.affinity import conversation_of
 from tolka.engine.callers import Caller
 from tolka.engine.catalog import Catalog
@@ -17,9 +19,10 @@ from tolka.engine.failover import Failover
 from tolka.engine.fanout import fan_out
 from tolka.engine.fleet import Fleet
 from tolka.engine.job import Job, Observer
+from tolka.engine.keyring import Keyring
 from tolka.engine.router import Route, Router, no_such_model
 from tolka.providers.base import Emit, Services
-from tolka.state import open_state
+from tolka.state import StateUnavailable, open_state
 from tolka_codecs.model import (
     ChatRequest,
     CountRequest,
@@ -45,11 +48,15 @@ class Engine:
     def __init__(self, config: Config) -> None:
         self.state = open_state(config)
         self.fleet = Fleet(Services(self.state.records, self.state.shared))
+        self.keyring = Keyring(self.state)
+        self.accounts = Accounts(self.state.meter)
         self.observers: list[Observer] = []
         # Each may refuse a new configuration with a `ConfigError`.
-        self.reload_checks: list[Callable[[Config], None]] = []
+        self.reload_checks: list[Callable[[Config], None]] = [self.keyring.check, self._keep_state]
         self.started = False
+        self._starting = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
+        self.config = config
         self.apply(config)
 
     def apply(self, config: Config) -> None:
@@ -57,12 +64,23 @@ class Engine:
         for check in self.reload_checks:
             check(config)
         self.fleet.apply(config)
+        self.keyring.configure(config)
+        self.accounts.configure(config)
         self.config, self.router = config, Router(config, self.fleet.pools)
 
+    def _keep_state(self, config: Config) -> None:
+        if config.state != self.config.state:
+            raise ConfigError("A change to `state` needs a restart.")
+
     async def start(self) -> None:
-        if self.started:
-            return
-        self.started = True
+        async with self._starting:
+            if self.started:
+                return
+            with suppress(StateUnavailable):
+                await self.keyring.refresh()
+            self.started = True
+        self.in_background(self.keyring.follow())
+        self.in_background(self.accounts.keep_books())
         self.in_background(self.fleet.watch())
         if self.config.path is not None:
             self.in_background(reload.follow(self.config.path, self.config.text, self.apply))
@@ -79,6 +97,7 @@ class Engine:
         for outcome in await asyncio.gather(*tasks, return_exceptions=True):
             if isinstance(outcome, Exception):
                 log.error("A background task had failed.", exc_info=outcome)
+        await self.accounts.close()
         await self.fleet.close()
         await self.state.close()
 
@@ -100,11 +119,18 @@ class Engine:
     async def chat(self, job: Job, request: ChatRequest, deliver: Emit) -> None:
         """Delivers the reply's events: as they come if the request streams, else all at once."""
         job.stream = request.stream
-        route = await self._admit(job, request, "completion" if request.completion else "chat", request.model)
+        route = self._route(job, "completion" if request.completion else "chat", request.model)
         request = _with_defaults(request, route)
         conversation = conversation_of(request) if route.has_choice else None
         failover = Failover(job, route, self.config.retries, conversation)
-        await failover.run(lambda attempt: fan_out(attempt, request, deliver))
+        tab = await self.accounts.open(job, request, route)
+        if tab is not None and request.stream:
+            deliver = tab.settling_before_end(deliver)
+        try:
+            await failover.run(lambda attempt: fan_out(attempt, request, deliver))
+        finally:
+            if tab is not None:
+                await tab.settle()
 
     async def answer(self, job: Job, request: Request) -> Any:
         """The whole answer, of the type that the request's class names."""
@@ -120,13 +146,20 @@ class Engine:
         if isinstance(request, ListModels):
             job.operation = "models"
             return await Catalog(self.router, job, request.loaded_only).models()
-        return await self._answer_other(job, request)
-
-    async def _answer_other(
-        self, job: Job, request: CountRequest | EmbeddingRequest | RerankRequest | LoadRequest | ShowModel
-    ) -> Any:
         model = request.chat.model if isinstance(request, CountRequest) else request.model
-        route = await self._admit(job, request, _OPERATIONS[type(request)], model)
+        route = self._route(job, _OPERATIONS[type(request)], model)
+        if isinstance(request, ShowModel):
+            return await Catalog(self.router, job).model(model, route)
+        tab = await self.accounts.open(job, request, route)
+        try:
+            return await self._operate(job, request, route)
+        finally:
+            if tab is not None:
+                await tab.settle()
+
+    async def _operate(
+        self, job: Job, request: CountRequest | EmbeddingRequest | RerankRequest | LoadRequest, route: Route
+    ) -> Any:
         run = Failover(job, route, self.config.retries).run
         match request:
             case EmbeddingRequest():
@@ -140,12 +173,10 @@ class Engine:
                 if request.unload and not job.caller.admin:
                     raise GatewayError("forbidden", "Only an admin key may unload a model.")
                 return await run(lambda attempt: operations.load(attempt, request))
-            case ShowModel():
-                return await Catalog(self.router, job).model(model, route)
             case _:
                 assert_never(request)
 
-    async def _admit(self, job: Job, request: Request, operation: str, model: str) -> Route:
+    def _route(self, job: Job, operation: str, model: str) -> Route:
         job.operation, job.ctx.model = operation, model
         route = self.router.resolve(model)
         if not job.caller.may_use(model):

@@ -35,16 +35,18 @@ async def serve(
     client = Client(job, receive, send, engine.config.server)
     try:
         query = dict(parse_qsl(scope["query_string"].decode("latin-1"))) if scope["query_string"] else {}
+        # Taken out whatever the dialect, so that nothing further on can show it.
+        key_in_query = query.pop("key", None) if query else None
         http = job.http = HttpRequest(scope["path"], b"", headers, scope["method"], query, params)
-        job.caller = guard.admit(engine, headers)
+        job.caller = guard.admit(engine, headers, endpoint.route.open, key_in_query)
         await _answer(engine, client, await _decode(endpoint, client, http))
     except ClientLeft:
         job.cancelled = True
     except GatewayError as error:
         await _fail(client, endpoint, error)
     except asyncio.CancelledError:
+        # The server cancels what outlasts the drain, and would log a traceback if this went on up.
         await _fail(client, endpoint, GatewayError("overloaded", "The gateway is shutting down.", code="shutting_down"))
-        raise
     except Exception:
         log.exception("Request %s failed inside the gateway.", job.ctx.id)
         await _fail(client, endpoint, GatewayError("internal", f"The gateway failed. Its log has more: {job.ctx.id}"))
@@ -96,6 +98,8 @@ async def _deliver_and_store(engine: Engine, client: Client, exchange: ChatExcha
 
 async def _fail(client: Client, endpoint: Endpoint, error: GatewayError) -> None:
     client.job.error = error
+    if error.status == 401:
+        client.job.headers.append((b"www-authenticate", b"Bearer"))
     with suppress(ClientLeft):
         if not client.started:
             await client.respond(endpoint.frontend.encode_error(error), error)

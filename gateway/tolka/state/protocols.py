@@ -1,7 +1,6 @@
 """What both kinds of store offer. Every call that fails raises `StateUnavailable`."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from tolka_codecs.model import GatewayError
@@ -57,13 +56,3 @@ class Shared(Protocol):
     async def numbers(self, *keys: str) -> list[int | None]: ...
 
     async def forget(self, *keys: str) -> None: ...
-
-
-@dataclass(frozen=True)
-class State:
-    # The path, or the URL without its password.
-    label: str
-    records: Records
-    # Only Redis is shared.
-    shared: Shared | None
-    close: Callable[[], Awaitable[None]]

@@ -1,8 +1,10 @@
 """State in Redis or Valkey, for any number of processes."""
 
 from tolka.config.state import StateSettings
-from tolka.state.protocols import State
+from tolka.state import State
+from tolka.state.redis.keys import RedisKeys
 from tolka.state.redis.link import Link
+from tolka.state.redis.meter import RedisMeter
 from tolka.state.redis.records import RedisRecords
 from tolka.state.redis.shared import RedisShared
 
@@ -15,4 +17,4 @@ def redis_state(settings: StateSettings) -> State:
         await shared.close()
         await link.close()
 
-    return State(link.label, RedisRecords(link, settings), shared, close)
+    return State(link.label, RedisRecords(link, settings), RedisKeys(link), RedisMeter(link), shared, close)

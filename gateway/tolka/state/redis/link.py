@@ -21,7 +21,7 @@ REST_SECONDS = 0.2
 LEASE_SECONDS = 10
 RENEW_SECONDS = 2
 
-log = logging.getLogger("tolka")
+log = logging.getLogger("tolka.state")
 
 
 class Script:
@@ -42,9 +42,12 @@ class Link:
         self._cause = ""
         self._resting_until = 0.0
 
-    async def call(self, *command: str | bytes | float) -> Any:
+    def require_up(self) -> None:
         if self._cause and time.monotonic() < self._resting_until:
             raise StateUnavailable(self._cause)
+
+    async def call(self, *command: str | bytes | float) -> Any:
+        self.require_up()
         try:
             if not self._checked:
                 await self._check_schema()

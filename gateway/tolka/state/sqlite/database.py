@@ -19,7 +19,7 @@ T = TypeVar("T")
 # How long another process may keep the file locked.
 BUSY_SECONDS = 5
 
-log = logging.getLogger("tolka")
+log = logging.getLogger("tolka.state")
 
 
 class Database:
@@ -34,11 +34,12 @@ class Database:
         """Gives `nothing` if there is no file, which only `write` makes."""
         return await self._run(lambda: query(self._open()) if self.path.exists() else nothing)
 
-    async def write(self, change: Callable[["Connection"], T]) -> T:
-        """Runs `change` as one transaction, to its end even if the caller is cancelled."""
+    async def write(self, change: Callable[["Connection"], T], *, durable: bool = False) -> T:
+        """One transaction. Any outlasts a crash of the process, and a `durable` one a loss of power too."""
 
         def transact() -> T:
             with self._open() as connection:
+                connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 connection.execute("BEGIN IMMEDIATE")
                 return change(connection)
 
@@ -81,7 +82,6 @@ class Database:
             if _version(connection) < len(MIGRATIONS):
                 self.path.chmod(0o600)
                 _migrate(connection)
-            connection.execute("PRAGMA synchronous = NORMAL")
         except BaseException:
             connection.close()
             raise
