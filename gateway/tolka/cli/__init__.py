@@ -3,7 +3,9 @@
 import typer
 
 from tolka.cli.check import check
+from tolka.cli.keys import keys
 from tolka.cli.serve import serve
+from tolka.cli.usage import usage
 
 app = typer.Typer(
     help="A gateway for language models: any client, any model, nothing lost in silence.",
@@ -14,3 +16,5 @@ app = typer.Typer(
 )
 app.command()(serve)
 app.command()(check)
+app.add_typer(keys, name="keys")
+app.command()(usage)

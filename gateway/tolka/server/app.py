@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -12,7 +13,8 @@ from starlette.types import Receive, Scope, Send
 
 from tolka.config import ConfigSource, load
 from tolka.engine.engine import Engine
-from tolka.server import guard, health, inference
+from tolka.server import admin, guard, health, inference
+from tolka.server.cors import with_cors
 from tolka.server.endpoints import Endpoints
 from tolka.server.openapi import with_inference
 from tolka.server.ui import pages
@@ -20,6 +22,9 @@ from tolka.server.watching import Watching
 from tolka_codecs.dialects.openai_chat.errors import encode_error
 from tolka_codecs.model import GatewayError
 from tolka_codecs.registry import codecs
+
+# These and the dashboard's files need no key. A frontend marks its own with `Route.open`.
+_OPEN_PATHS = ("/health", "/ready")
 
 
 def create_app(config: ConfigSource = None) -> "App":
@@ -38,6 +43,7 @@ class App(FastAPI):
         self.endpoints = Endpoints(codecs().values())
         self.watching = Watching(engine)
         self.include_router(health.router(engine))
+        self.include_router(admin.router(engine))
         self.include_router(self.watching.router())
         for endpoint in self.endpoints.all:
             self.router.routes.append(Route(endpoint.route.path, _Inference(), methods=[endpoint.route.method]))
@@ -55,6 +61,12 @@ class App(FastAPI):
             # An app that is mounted in another gets no lifespan events.
             await engine.start()
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        if "origin" in headers:
+            return await with_cors(partial(self._serve, headers), engine.config.server)(scope, receive, send)
+        return await self._serve(headers, scope, receive, send)
+
+    async def _serve(self, headers: dict[str, str], scope: Scope, receive: Receive, send: Send) -> None:
+        engine = self.engine
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         if found := self.endpoints.find(scope["method"], path, headers):
             if not self.user_middleware:
@@ -62,7 +74,7 @@ class App(FastAPI):
             scope["tolka.inference"] = engine, *found, headers
         else:
             try:
-                scope["tolka.caller"] = guard.admit(engine, headers)
+                scope["tolka.caller"] = guard.admit(engine, headers, path in _OPEN_PATHS or pages.is_static(path))
             except GatewayError as error:
                 # A browser cannot send a key for an address that was typed, so this refusal asks for one.
                 signs_in = error.status == 401 and path == "/docs"
@@ -96,6 +108,8 @@ def _refuse(request: Request | None, error: Exception) -> Response:
     assert isinstance(error, GatewayError)
     http = encode_error(error)
     headers = {"retry-after": "1"} if error.status in (429, 503) else None
+    if error.status == 401:
+        headers = {"www-authenticate": "Bearer"}
     return Response(http.body, http.status, headers, http.media_type)
 
 

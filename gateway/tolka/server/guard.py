@@ -18,11 +18,6 @@ from tolka_codecs.model import GatewayError
 _KEY_HEADERS = ("x-api-key", "x-goog-api-key", "api-key")
 
 
-def is_open(path: str) -> bool:
-    """Of the gateway's own paths, those that need no key. A frontend marks its own with `Route.open`."""
-    return path in ("/health", "/ready", "/ui") or (path.startswith("/ui/") and not path.startswith("/ui/api"))
-
-
 def admit(engine: Engine, headers: Mapping[str, str], is_open: bool = False, key_in_query: str | None = None) -> Caller:
     if engine.fleet.services.transport.via in headers.get("via", ""):
         message = "The provider's base_url leads back to this gateway. Point it at the model server itself."

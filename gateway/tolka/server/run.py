@@ -60,7 +60,7 @@ def run(config: Config, host: str, port: int, workers: int, allow_anonymous: boo
     logs.configure(config.server)
     if not is_loopback(host) and (short := [k.name for k in config.keys if len(k.key.get_secret_value()) < SHORT_KEY]):
         log.warning("These keys are short enough to guess: %s. Use `tolka keys create`.", ", ".join(short[:20]))
-    plan = _Plan("http", host, port, has_keys)
+    plan = _Plan("https" if config.server.tls else "http", host, port, has_keys)
     with _listen(host, port) as listener:
         if workers == 1:
             return uvicorn.Server(uvicorn.Config(_app(config, plan, greets=True), **options)).run([listener])
@@ -85,6 +85,12 @@ def _server_options(config: Config) -> dict[str, Any]:
         "timeout_keep_alive": 75,
         "timeout_graceful_shutdown": math.ceil(config.server.drain_seconds),
     }
+    if tls := config.server.tls:
+        folder = config.path.parent if config.path else Path()
+        options["ssl_context_factory"] = partial(
+            _tls, folder / tls.certificate.expanduser(), folder / tls.key.expanduser()
+        )
+        options["ssl_context_factory"]()
     return options
 
 
