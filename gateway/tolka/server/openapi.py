@@ -3,14 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
+from msgspec import inspect
 from starlette.routing import compile_path
 
 from tolka.server.endpoints import Endpoint
+from tolka_codecs.wire import Unknown
 
 Json = dict[str, Any]
 
-_REFERENCE = "#/components/schemas/{name}"
+_TYPES: dict[type, str] = {
+    inspect.StrType: "string",
+    inspect.IntType: "integer",
+    inspect.FloatType: "number",
+    inspect.BoolType: "boolean",
+    inspect.NoneType: "null",
+    inspect.DictType: "object",
+}
+_BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 _REPLY_HEADERS = {
     "x-request-id": "Names this request in the log and on the dashboard.",
     "x-tolka-target": "The PROVIDER/MODEL that answered.",
@@ -19,14 +28,13 @@ _REPLY_HEADERS = {
 
 
 def with_inference(document: Json, endpoints: Sequence[Endpoint]) -> Json:
-    bodies = list(dict.fromkeys(endpoint.route.body for endpoint in endpoints if endpoint.route.body))
-    schemas, components = msgspec.json.schema_components(bodies, ref_template=_REFERENCE)
-    schema_of: dict[type | None, Json] = dict(zip(bodies, schemas, strict=True))
+    schemas = _Schemas()
     paths: dict[str, Json] = {}
     for endpoint in sorted(endpoints, key=lambda endpoint: endpoint.route.when_header is not None):
         route = endpoint.route
         _, path, parameters = compile_path(route.path)
-        operation = _operation(endpoint, list(parameters), schema_of.get(route.body))
+        body = schemas.of(inspect.type_info(route.body)) if route.body else None
+        operation = _operation(endpoint, list(parameters), body)
         # OpenAPI has room for one operation on a path, so the other dialect gets a sentence.
         shared = paths.setdefault(path, {}).setdefault(route.method.lower(), operation)
         if shared is not operation:
@@ -35,7 +43,7 @@ def with_inference(document: Json, endpoints: Sequence[Endpoint]) -> Json:
     return document | {
         "paths": paths | document["paths"],
         "components": {
-            "schemas": _public(components) | own,
+            "schemas": schemas.components | own,
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
         "security": [{"key": []}, {}],
@@ -59,16 +67,37 @@ def _operation(endpoint: Endpoint, parameters: list[str], body: Json | None) -> 
     return operation
 
 
-def _public(node: Any) -> Any:
-    """Takes out how the wire types set unknown fields and kinds aside: to a caller, those are simply allowed."""
-    if isinstance(node, list):
-        return [_public(item) for item in node]
-    if not isinstance(node, dict):
-        return node
-    if node.get("properties", {}).get("type") == {"enum": ["$unknown"]}:
-        return {"type": "object", "description": "Any other type."}
-    return {
-        key: _public(value)
-        for key, value in node.items()
-        if key not in ("$rest", "discriminator") and (key, value) != ("additionalProperties", False)
-    }
+class _Schemas:
+    """msgspec's own generator fails on a `Raw` default, and would show how wire types set unknown fields aside."""
+
+    def __init__(self) -> None:
+        self.components: dict[str, Json] = {}
+
+    def of(self, info: inspect.Type) -> Json:
+        match info:
+            case inspect.StructType():
+                return self._struct(info)
+            case inspect.UnionType():
+                return {"anyOf": [self.of(each) for each in info.types]}
+            case inspect.CollectionType():
+                return {"type": "array", "items": self.of(info.item_type)}
+            case inspect.LiteralType():
+                return {"enum": list(info.values)}
+            case inspect.Metadata():
+                return self.of(info.type)
+        bounds = {name: bound for key, name in _BOUNDS.items() if (bound := getattr(info, key, None)) is not None}
+        return {"type": _TYPES[type(info)], **bounds} if type(info) in _TYPES else {}
+
+    def _struct(self, info: inspect.StructType) -> Json:
+        if issubclass(info.cls, Unknown):
+            return {"type": "object", "description": "Of any other type."}
+        name = f"{info.cls.__module__.removeprefix('tolka_codecs.dialects.')}.{info.cls.__name__}"
+        if name not in self.components:
+            schema: Json = {"type": "object", "title": info.cls.__name__}
+            # Entered before its fields are, since one of them may lead back here.
+            self.components[name] = schema
+            tag = {info.tag_field: {"enum": [info.tag]}} if info.tag_field else {}
+            fields = [field for field in info.fields if not field.encode_name.startswith("$")]
+            schema["properties"] = tag | {field.encode_name: self.of(field.type) for field in fields}
+            schema["required"] = [*tag, *(field.encode_name for field in fields if field.required)]
+        return {"$ref": f"#/components/schemas/{name}"}

@@ -9,6 +9,7 @@ if (api) {
     Object.entries(methods).map(([method, operation]) => ({ path, method, ...operation })),
   );
   const groups = [...Map.groupBy(operations, (operation) => operation.tags?.[0] ?? "other")];
+  groups.sort(([a], [b]) => b.startsWith("openai") - a.startsWith("openai"));
   const about = [
     "Every dialect reaches every model. A field that is not listed is passed on to a provider of the same dialect, ",
     "and otherwise named in the reply's ",

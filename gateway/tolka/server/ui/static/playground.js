@@ -36,6 +36,10 @@ export const playground = {
 };
 reset();
 
+// A browser suggests only the names that match what the field holds, so a click empties it for the choice.
+model.addEventListener("pointerdown", () => ([model.placeholder, model.value] = [model.value || model.placeholder, ""]));
+model.addEventListener("blur", () => (model.value ||= model.placeholder));
+
 function reset() {
   running?.abort();
   messages = [];

@@ -4,6 +4,7 @@ import { el } from "./dom.js";
 import { count, duration } from "./format.js";
 
 const PHASES = { queued: "queued", waiting: "waiting", writing: "streaming", failed: "failed" };
+const NO_WAIT_SECONDS = 0.002;
 
 export function timeline(request) {
   if (!request.attempts.length) return el("p.card.muted", "No model was asked.");
@@ -30,7 +31,7 @@ function row(attempt, request) {
     return bar;
   };
   const bars = [
-    segment("queued", attempt.started, sent),
+    sent - attempt.started > NO_WAIT_SECONDS && segment("queued", attempt.started, sent),
     segment("waiting", sent, first),
     segment("writing", first, ended),
     attempt.failure && segment("failed", attempt.sent == null ? attempt.started : first < ended ? first : sent, ended),
