@@ -9,6 +9,7 @@ import pytest
 from scripts.provision.cache import ROOT
 from scripts.provision.programs import program
 from tests.rig.environment import clean_env
+from tests.rig.waiting import eventually
 
 GATEWAYS = ["tolka", "replica-1", "replica-2"]
 HELLO = [{"role": "user", "content": "hi"}]
@@ -50,3 +51,17 @@ def test_the_starter_model_is_pulled_only_when_it_is_missing(services, fake_olla
     env["PATH"] = f"{ollama_cli.parent}:{env['PATH']}"
     subprocess.run([word.replace("$$", "$") for word in services["starter"]["entrypoint"]], env=env, check=True)
     assert len(fake_ollama.received("/api/pull")) == pulls
+
+
+def test_the_replicas_share_a_key_and_its_limit(services, serve, fake_ollama, valkey):
+    assert services["replica-1"]["environment"]["TOLKA_STATE"] == "redis://valkey:6379"
+    addresses = {"OLLAMA_BASE_URL": fake_ollama.url, "TOLKA_STATE": valkey(*services["valkey"]["command"][1:]).url}
+    first = run_outside_docker(serve, services["replica-1"], **addresses)
+    key = first.run("keys", "create", "app", "--requests-per-minute", 1).stdout.strip()
+    second = run_outside_docker(serve, services["replica-2"], **addresses)
+
+    def status(app, key):
+        return app.clients(key).http.post("/v1/chat/completions", json={"model": "fake", "messages": HELLO}).status_code
+
+    eventually(lambda: first.http.get("/v1/models").status_code == 401)
+    assert [status(second, "wrong"), status(second, key), status(first, key)] == [401, 200, 429]

@@ -117,7 +117,8 @@ class Served(Service, Clients):
 
     def run(self, *args, **options):
         """Another `tolka` command with this gateway's folder, environment and configuration."""
-        return run_tolka(self.folder, *args, env={**self.env, "TOLKA_CONFIG": self.config_path}, **options)
+        named = {"TOLKA_CONFIG": self.config_path} if self.config_path.exists() else {}
+        return run_tolka(self.folder, *args, env=self.env | named, **options)
 
     def close(self):
         self._closing.close()
