@@ -14,6 +14,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     # A text endpoint, and filling in before a suffix.
     completion: bool = False
     insert: bool = False
+    # The text endpoint can give the prompt back, with the probabilities of its tokens.
+    echo: bool = False
     embeddings: bool = False
     rerank: bool = False
 

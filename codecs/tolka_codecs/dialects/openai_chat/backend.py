@@ -35,7 +35,7 @@ class Chat:
         body: dict[str, Any] = {"model": ctx.model}
         if as_text := completion is not None and (not completion.templated or completion.suffix is not None):
             assert completion is not None
-            body |= {"prompt": _prompt(request, ctx), "suffix": completion.suffix}
+            body |= {"prompt": _prompt(request, ctx), "suffix": completion.suffix, "echo": completion.echo or None}
             body |= {"logprobs": request.logprobs, "max_tokens": request.max_output_tokens}
         else:
             body |= _chat_fields(request, ctx)

@@ -61,7 +61,9 @@ class Flavor:
 _REASONER = {"stop": False}
 OPENAI_MODELS = {
     r"text-embedding": Flavor((), {"chat": False, "embeddings": True}),
-    r"gpt-3\.5-turbo-instruct|davinci|babbage": Flavor((), {"completion": True, "insert": True, "thinking": False}),
+    r"gpt-3\.5-turbo-instruct|davinci|babbage": Flavor(
+        (), {"completion": True, "insert": True, "echo": True, "thinking": False}
+    ),
     r"(ft:)?(gpt-[34]|chatgpt|gpt-5-chat)": Flavor((), {"thinking": False, "embeddings": False}),
     r"o\d|gpt-5($|-)|gpt-5\.\d-(pro|chat)|gpt-5\.1-codex": Flavor(
         (), _REASONER, "always_thinks thinking_fixes_sampling"
@@ -78,7 +80,7 @@ FLAVORS = {
     "azure": Flavor((".azure.com",), _OPENAI | {"documents": False}, _OPENAI_TRAITS, OPENAI_MODELS),
     "vllm": Flavor(
         ("vllm",),
-        {"documents": False, "cache_marks": False, "insert": False, "system_anywhere": False},
+        {"documents": False, "cache_marks": False, "insert": False, "system_anywhere": False, "echo": True},
         "no_developer repetition_penalty reasoning_field template_thinking base64_embeddings",
     ),
     # It takes `tool_choice` and ignores a named tool, and its grammar is not shown to the model.
