@@ -50,6 +50,8 @@ class AnthropicProvider(HttpProvider, Counts):
             claude.PROFILE,
             issuer=f"anthropic:{name}",
             deferred_tools=False,
+            # Some accept `strict` and `output_config.format`, and ignore them.
+            strict_tools=False,
             structured="tool",
             media_urls=False,
             system_anywhere=False,

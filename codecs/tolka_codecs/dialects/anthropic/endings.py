@@ -24,6 +24,9 @@ def decode_stop(ending: shapes.Ending) -> Stop:
     word = ending.stop_reason or "end_turn"
     if word == "schema_enforcement_failed":
         raise GatewayError("bad_model_output", "Anthropic could not make the reply fit its schema.")
+    if word == "end_turn" and ending.stop_sequence:
+        # As llama.cpp reports it.
+        word = "stop_sequence"
     return Stop(_REASONS.get(word, "other"), word, ending.stop_sequence)
 
 

@@ -58,6 +58,8 @@ def decode_request(http: HttpRequest) -> ChatRequest:
         stream=bool(body.stream),
         keeps_seals=True,
     )
+    if body.stream is False:
+        fields.append(Carried(("stream",), False, "inert"))
     if body.max_tokens == 0:
         # That only fills the cache. To other providers it is an error, or no limit at all.
         request.max_output_tokens = 1
