@@ -69,7 +69,8 @@ services:
   valkey:
     image: valkey/valkey:9-alpine
     profiles: [replicas]
-    command: [valkey-server, --appendonly, "yes"] # keys and usage must outlive a restart
+    # Keys and usage must outlive a restart. It has no password, so its port is not published.
+    command: [valkey-server, --appendonly, "yes", --protected-mode, "no"]
     volumes: ["valkey:/data"]
     healthcheck:
       test: [CMD, valkey-cli, ping]
