@@ -21,6 +21,7 @@ from tolka.server.ui import pages
 from tolka.server.watching import Watching
 from tolka_codecs.dialects.openai_chat.errors import encode_error
 from tolka_codecs.model import GatewayError
+from tolka_codecs.protocols import HttpRequest
 from tolka_codecs.registry import codecs
 
 # These and the dashboard's files need no key. A frontend marks its own with `Route.open`.
@@ -97,11 +98,11 @@ async def _lifespan(app: App) -> AsyncIterator[None]:
     await app.engine.start()
     for work in app.on_start:
         app.engine.in_background(work())
-    try:
-        async with app.watching.running():
+    async with app.watching.running():
+        try:
             yield
-    finally:
-        await app.engine.stop()
+        finally:
+            await app.engine.stop()
 
 
 def _refuse(request: Request | None, error: Exception) -> Response:
@@ -113,11 +114,16 @@ def _refuse(request: Request | None, error: Exception) -> Response:
     return Response(http.body, http.status, headers, http.media_type)
 
 
-def _no_such_path(request: Request, error: Exception) -> Response:
+async def _no_such_path(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     message = f"{request.method} {request.scope['path'][:200]}: {error.detail}."
     if error.status_code == 404:
         message += " An OpenAI client's base URL ends in /v1, and /docs lists the paths."
-    response = _refuse(request, GatewayError("invalid_request", message, code="unknown_url", status=error.status_code))
-    response.headers.update(error.headers or {})
+    refusal = GatewayError("invalid_request", message, code="unknown_url", status=error.status_code)
+    # A wrong base URL is the commonest mistake, so the log and the dashboard show it.
+    job = request.app.engine.open("", request.scope["tolka.caller"])
+    job.http, job.error = HttpRequest(request.scope["path"], method=request.method), refusal
+    request.app.engine.close(job)
+    response = _refuse(request, refusal)
+    response.headers.update({"x-request-id": job.ctx.id, **(error.headers or {})})
     return response

@@ -12,6 +12,7 @@ from fastapi import APIRouter, Body, Depends, Request, Response
 from tolka.engine.engine import Engine
 from tolka.engine.host import PROBE_TIMEOUT_SECONDS, Host
 from tolka.providers.base import Loads
+from tolka.server.guard import admin_only
 from tolka.server.peers import Peers
 from tolka.server.ui.history import STEP_SECONDS, STEPS, History
 from tolka_codecs.model import GatewayError, ModelInfo
@@ -28,11 +29,12 @@ def router(engine: Engine, history: History, peers: Peers) -> APIRouter:
     async def admit(request: Request, response: Response) -> None:
         if not engine.config.server.dashboard:
             raise GatewayError("forbidden", "The dashboard is turned off by server.dashboard.", code="dashboard_off")
-        if not request.scope["tolka.caller"].admin:
-            raise GatewayError("forbidden", "The dashboard needs an admin key.", code="admin_required")
+        if _from_another_page(request) and not engine.keyring.closed:
+            message = "server.allowed_origins lets a page use the models, not see what others asked them."
+            raise GatewayError("forbidden", message, code="origin_not_allowed")
         response.headers["cache-control"] = "no-store"
 
-    routes = APIRouter(prefix="/ui/api", include_in_schema=False, dependencies=[Depends(admit)])
+    routes = APIRouter(prefix="/ui/api", include_in_schema=False, dependencies=[Depends(admin_only), Depends(admit)])
 
     @routes.get("/access")
     async def access() -> Any:
@@ -60,6 +62,14 @@ def router(engine: Engine, history: History, peers: Peers) -> APIRouter:
         raise GatewayError("not_found", "No bodies are kept for this request.", code="not_captured")
 
     return routes
+
+
+def _from_another_page(request: Request) -> bool:
+    """Behind a proxy that rewrites `Host`, only the browser's own word tells that the page is ours."""
+    origin, headers = request.headers.get("origin"), request.headers
+    if origin is None or headers.get("sec-fetch-site") == "same-origin":
+        return False
+    return origin.partition("://")[2] != headers.get("host")
 
 
 async def _feed(history: History, peers: Peers) -> AsyncIterator[str]:

@@ -9,7 +9,7 @@ export const key = {
 export class Refusal extends Error {
   constructor(response, error) {
     super(error?.message ?? `The gateway answered HTTP ${response.status}.`);
-    this.needsKey = response.status === 401 || error?.code === "admin_required";
+    this.needsKey = response.status === 401 || error?.code === "admin_only";
     this.requestId = response.headers.get("x-request-id");
   }
 }

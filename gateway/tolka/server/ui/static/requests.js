@@ -105,7 +105,7 @@ function summary(request) {
     el("strong.cut", model || `${method} ${path}`),
     el("span.muted.end", duration(request.seconds)),
     el("span.muted", clock(request.time)),
-    el("span.muted.cut", dialect, failure ? ` · ${failure.code}` : target && ` → ${target}`),
+    el("span.muted.cut", dialect, failure ? `${dialect && " · "}${failure.code}` : target && ` → ${target}`),
     el(
       "span.end.flags",
       attempts.length > 1 && el("span.badge", `${attempts.length} tries`),

@@ -19,7 +19,8 @@ export const usage = {
 
 async function load() {
   const days = period.value;
-  const drawn = await read(`ui/api/usage?days=${days}`).then(draw, (error) => el("p.problem", error.message));
+  const since = new Date(Date.now() - (days - 1) * 86_400_000).toISOString().slice(0, 10);
+  const drawn = await read(`admin/usage?since=${since}`).then(draw, (error) => el("p.problem", error.message));
   if (days === period.value) fill(content, drawn);
 }
 
