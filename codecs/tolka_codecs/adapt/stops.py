@@ -1,0 +1,78 @@
+"""Stop sequences that the gateway looks for itself."""
+
+from msgspec.structs import replace
+
+from tolka_codecs.adapt.rewriter import Rewriter
+from tolka_codecs.adapt.step import Plan
+from tolka_codecs.context import Context
+from tolka_codecs.model import Delta, Logprob, PartEnd, PartStart, Stop, Stopped, Text, invalid
+
+MAX_SEQUENCES = 64
+MAX_SEQUENCE_LENGTH = 1000
+
+
+def fit(plan: Plan, ctx: Context) -> None:
+    if not ctx.profile.stop:
+        emulate(plan, ctx)
+
+
+def emulate(plan: Plan, ctx: Context) -> None:
+    if sequences := [*filter(None, plan.request.stop or ())]:
+        if len(sequences) > MAX_SEQUENCES or max(map(len, sequences)) > MAX_SEQUENCE_LENGTH:
+            raise invalid("stop", f"at most {MAX_SEQUENCES} sequences of {MAX_SEQUENCE_LENGTH} characters are allowed.")
+        ctx.notes.add("stop", "emulated", "the gateway cuts the reply; usage counts all that the model wrote")
+        plan.change(stop=None)
+        plan.for_each_choice(lambda: _Cut(sequences))
+
+
+def undecided(text: str, marker: str) -> int:
+    """Where the end of `text` begins that may yet grow into `marker`; the length of `text` if nowhere."""
+    at = text.find(marker[0], max(0, len(text) - len(marker) + 1))
+    while at >= 0 and not marker.startswith(text[at:]):
+        at = text.find(marker[0], at + 1)
+    return len(text) if at < 0 else at
+
+
+class _Cut(Rewriter):
+    def __init__(self, sequences: list[str]) -> None:
+        self._sequences = sequences
+        self._matched: str | None = None
+        self._held = ""
+        self._logprobs: list[Logprob] = []
+
+    def start(self, event: PartStart) -> None:
+        if self._matched is None:
+            self.out.append(event)
+
+    def delta(self, event: Delta) -> None:
+        if self._matched is not None:
+            return
+        if self.open is not Text:
+            super().delta(event)
+            return
+        text = self._held + event.text
+        self._logprobs += event.logprobs or ()
+        # The one that is complete first, so that the result does not depend on how the text was cut into pieces.
+        if found := [(at + len(each), at, each) for each in self._sequences if (at := text.find(each)) >= 0]:
+            _, at, self._matched = min(found)
+            self._write(text[:at])
+            self.out.append(PartEnd())
+        else:
+            at = min(undecided(text, each) for each in self._sequences)
+            self._write(text[:at])
+            self._held = text[at:]
+
+    def end(self, event: PartEnd) -> None:
+        if self._matched is None:
+            self._write(self._held)
+            self._held = ""
+            self.out.append(event)
+
+    def stop(self, event: Stopped) -> None:
+        matched = self._matched
+        self.out.append(event if matched is None else replace(event, stop=Stop("stop_sequence", sequence=matched)))
+
+    def _write(self, text: str) -> None:
+        if text:
+            self.out.append(Delta(text, 0, self._logprobs or None))
+            self._logprobs = []
