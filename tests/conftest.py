@@ -9,7 +9,7 @@ valkey(*args)                    a real Valkey
 upstream, start_upstream(tls=)   a scriptable fake server                                     rig/upstream.py
 fake_ollama, start_fake_ollama() a fake Ollama                                                rig/fake_ollama.py
 free_port()                      a `Port` (`number`, `url`) on which nothing listens
-ollama_cli, promtool, chromium   paths of programs
+ollama_cli, chromium             paths of programs
 
 What a factory starts is stopped when the test ends. `serve_module` and the other `..._module` factories keep it for the
 whole file. A test that needs what this machine cannot get is skipped with the reason, or fails if CI is set.
@@ -111,11 +111,6 @@ def free_port():
 @pytest.fixture(scope="session")
 def ollama_cli():
     return program("ollama")
-
-
-@pytest.fixture(scope="session")
-def promtool():
-    return program("promtool")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ PACKAGES = {
     "ollama": "ollama=*=cpu*",
     "llama-server": "llama.cpp=*=cpu*",
     "valkey-server": "valkey-server",
-    "promtool": "prometheus",
+    "prometheus": "prometheus",
     "docker-compose": "docker-compose",
 }
 
