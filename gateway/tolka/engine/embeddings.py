@@ -1,11 +1,14 @@
 """Embeddings: in batches that the provider takes, from one model only, and exactly as wide as asked."""
 
+from collections.abc import Awaitable, Callable
+
 from msgspec.structs import replace
 
 from tolka.engine.attempt import Attempt
 from tolka.engine.host import plain_name
 from tolka.engine.router import Route
 from tolka.providers.base import Embeds
+from tolka_codecs.context import Context
 from tolka_codecs.model import EmbeddingRequest, Embeddings, GatewayError, Usage, invalid
 
 MAX_TEXTS = 2048
@@ -31,14 +34,54 @@ async def embed(attempt: Attempt, request: EmbeddingRequest) -> Embeddings:
         raise invalid("input", f"expected from 1 to {MAX_TEXTS} texts.")
     size = ctx.profile.embedding_batch or MAX_TEXTS
     vectors, usage = [], Usage()
-    async with attempt as call:
+
+    def embed_texts(texts: list[str]) -> Awaitable[Embeddings]:
+        return provider.embed(replace(request, texts=texts), attempt.call)
+
+    async with attempt:
         for start in range(0, len(request.texts), size):
-            batch = await provider.embed(replace(request, texts=request.texts[start : start + size]), call)
+            texts = request.texts[start : start + size]
+            try:
+                batch = await embed_texts(texts)
+            except GatewayError as error:
+                if error.kind == "context_length" and (index := await _first_too_long(texts, embed_texts)) is not None:
+                    raise _too_long(start + index, ctx) from None
+                raise
             vectors += batch.vectors
-            attempt.usage = usage = usage + batch.usage
+            attempt.usage = usage = usage + batch.usage if start else batch.usage
     if len(vectors) != len(request.texts):
         message = f"{attempt.target.label} gave {len(vectors)} vectors for {len(request.texts)} texts."
         raise GatewayError("bad_upstream", message)
     if request.dimensions not in (None, len(vectors[0])):
         raise ctx.unsupported("dimensions", f"its vectors are {len(vectors[0])} wide, not {request.dimensions}.")
     return Embeddings(vectors, usage)
+
+
+async def _first_too_long(texts: list[str], embed_texts: Callable[[list[str]], Awaitable[Embeddings]]) -> int | None:
+    """Providers refuse a batch without saying for which text. Halving it costs about what the batch would have."""
+
+    async def refused(start: int, end: int) -> bool:
+        try:
+            await embed_texts(texts[start:end])
+        except GatewayError as error:
+            if error.kind != "context_length":
+                raise
+            return True
+        return False
+
+    start, end, proven = 0, len(texts), True
+    while end - start > 1:
+        middle = (start + end) // 2
+        proven = await refused(start, middle)
+        start, end = (start, middle) if proven else (middle, end)
+    # The limit may have been on the batch as a whole.
+    return start if proven or await refused(start, end) else None
+
+
+def _too_long(index: int, ctx: Context) -> GatewayError:
+    window = f" of {ctx.profile.context_window} tokens" if ctx.profile.context_window else ""
+    message = (
+        f"`input[{index}]` exceeds the context window{window} of {ctx.model}. "
+        "Split the text, or send `truncate: true` to embed only its beginning."
+    )
+    return GatewayError("context_length", message, param=f"input[{index}]")

@@ -14,9 +14,11 @@ from tolka_codecs.model import (
     Completion,
     EmbeddingRequest,
     Embeddings,
+    Extra,
     LoadRequest,
     Profile,
     Thinking,
+    Timings,
     Usage,
 )
 from tolka_codecs.protocols import Backend, HttpRequest
@@ -44,11 +46,19 @@ class Chat:
         if request.logprobs is not None:
             body |= {"logprobs": True, "top_logprobs": request.logprobs}
         body["options"] = _options(request, ctx)
+        if request.extra is not None:
+            _note_truncation(request.extra, ctx)
         path = "/api/generate" if request.completion else "/api/chat"
         return HttpRequest(path, msgspec.json.encode(_with_route_options(ctx.finish(body, request.extra), ctx)))
 
     def decoder(self, request: ChatRequest, ctx: Context) -> OllamaDecoder:
         return OllamaDecoder(ctx)
+
+
+def _note_truncation(extra: Extra, ctx: Context) -> None:
+    for carried in extra.fields:
+        if carried.path in (("truncate",), ("shift",)) and carried.value and extra.dialect == ctx.dialect:
+            ctx.notes.add(carried.path[0], "dropped", "a prompt is never cut")
 
 
 def _prompt(request: ChatRequest, completion: Completion, ctx: Context) -> dict[str, Any]:
@@ -100,6 +110,8 @@ def _with_route_options(body: dict[str, Any], ctx: Context) -> dict[str, Any]:
 class _Embedded(msgspec.Struct, gc=False):
     embeddings: list[list[float]]
     prompt_eval_count: int = 0
+    total_duration: int | None = None
+    load_duration: int | None = None
 
 
 class Embed:
@@ -107,12 +119,14 @@ class Embed:
         if request.purpose:
             ctx.notes.add("purpose", "dropped", "Ollama embeds every text alike")
         fields = {"input": request.texts, "truncate": bool(request.truncate), "dimensions": request.dimensions}
-        body = ctx.finish({"model": ctx.model, **present(fields)}, request.extra)
+        options = {"num_ctx": request.window} if request.window else None
+        body = ctx.finish({"model": ctx.model, **present(fields | {"options": options})}, request.extra)
         return HttpRequest("/api/embed", msgspec.json.encode(_with_route_options(body, ctx)))
 
     def decode_reply(self, body: bytes, ctx: Context) -> Embeddings:
         reply = msgspec.json.decode(body, type=_Embedded)
-        return Embeddings(reply.embeddings, Usage(reply.prompt_eval_count))
+        timings = Timings(reply.total_duration, reply.load_duration)
+        return Embeddings(reply.embeddings, Usage(reply.prompt_eval_count, timings=timings))
 
 
 def encode_load(request: LoadRequest, ctx: Context) -> HttpRequest:

@@ -4,15 +4,22 @@ import re
 
 import msgspec
 
+from tolka_codecs.dialects.overflow import overflow_in
 from tolka_codecs.model import ErrorKind, GatewayError, upstream_error
 from tolka_codecs.protocols import PARSE_ERRORS, HttpResponse
 
+_OUT_OF_MEMORY = (
+    r"(?i)requires more system memory|memory layout cannot be allocated|out ?of ?(device )?memory"
+    r"|(insufficient|not enough) memory|(failed|unable) to allocate|alloc(ation)? failed"
+)
 _MEANINGS: list[tuple[str, ErrorKind, str | None]] = [
-    (r"exceeds the (available )?context|no user query found", "context_length", None),
+    # A template says the second after Ollama has cut the user's message away.
+    (r"exceeds (the |maximum )context length|no user query found", "context_length", None),
     (r"does not support", "unsupported", None),
     # These are 500s, but the same request would only fail again.
     (r"invalid (JSON schema|format)|option \".*\" must be|vocabulary required for format", "invalid_request", None),
-    (r"requires more system memory|out of memory", "bad_upstream", "out_of_memory"),
+    (r"^template(:| error)|invalid image index|^image: unknown format", "invalid_request", None),
+    (_OUT_OF_MEMORY, "bad_upstream", "out_of_memory"),
     (r"pars(e|ing) tool call|tool call pars|XML syntax error", "bad_model_output", None),
 ]
 
@@ -26,7 +33,7 @@ def classify(words: str, status: int = 500) -> GatewayError:
     for pattern, kind, code in _MEANINGS:
         if re.search(pattern, words[:1000]):
             return GatewayError(kind, message, code=code, upstream_status=status)
-    return upstream_error(status, message)
+    return overflow_in(words) or upstream_error(status, message)
 
 
 def decode_error(http: HttpResponse) -> GatewayError:

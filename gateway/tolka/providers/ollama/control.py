@@ -5,15 +5,25 @@ from collections.abc import Awaitable, Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
+import msgspec
+
 from tolka.providers.http import HttpProvider
 from tolka_codecs.dialects.ollama.errors import classify
 from tolka_codecs.model import GatewayError
+from tolka_codecs.protocols import HttpRequest
 
 if TYPE_CHECKING:
     from ollama import AsyncClient
 
 T = TypeVar("T")
 TIMEOUT_SECONDS = 20
+
+
+class _Version(msgspec.Struct):
+    version: str
+
+
+_version = msgspec.json.Decoder(_Version).decode
 
 
 class Control:
@@ -28,21 +38,31 @@ class Control:
             client = self._client = self._client or await asyncio.to_thread(self._make_client)
         httpx, ollama, provider = import_module("httpx"), import_module("ollama"), self._provider
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                return await question(client)
+            return await self._in_time(question(client))
         except ollama.ResponseError as error:
             raise provider.explain(classify(str(error.error), error.status_code)) from None
         except (ConnectionError, httpx.ConnectTimeout, httpx.ProxyError):
             raise provider.unreachable("no connection") from None
-        except TimeoutError:
-            raise GatewayError("timeout", f"Ollama at {provider.url} did not answer in {TIMEOUT_SECONDS} s.") from None
         except (httpx.HTTPError, ValueError, TypeError) as error:
             message = f"{provider.url} did not answer as Ollama does ({type(error).__name__}). Check the base_url."
             raise GatewayError("bad_upstream", message) from None
 
+    async def version(self) -> str:
+        """The client has no call for this."""
+        asking = self._provider.fetch(HttpRequest("/api/version", method="GET"), _version)
+        return (await self._in_time(asking)).version
+
     async def close(self) -> None:
         if self._client is not None:
             await self._client.close()  # type: ignore[no-untyped-call]
+
+    async def _in_time(self, answer: Awaitable[T]) -> T:
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                return await answer
+        except TimeoutError:
+            message = f"Ollama at {self._provider.url} did not answer in {TIMEOUT_SECONDS} s."
+            raise GatewayError("timeout", message) from None
 
     def _make_client(self) -> "AsyncClient":
         import httpx

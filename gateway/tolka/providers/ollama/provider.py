@@ -1,17 +1,36 @@
 """Inference on Ollama's native API, and discovery through its official client."""
 
+import asyncio
+from collections.abc import Awaitable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
 from tolka.config.providers import Endpoint
 from tolka.providers.base import Call, Emit, Loads, Services
 from tolka.providers.cache import Lookups
 from tolka.providers.http import HttpProvider
 from tolka.providers.ollama.control import Control
-from tolka.providers.ollama.discovery import profile_of
+from tolka.providers.ollama.discovery import MIN_VERSION, Model, as_extra, model_of
 from tolka.providers.ollama.settings import OllamaSettings
-from tolka_codecs.adapt.estimate import prompt_tokens
+from tolka.providers.ollama.sizing import Sizing
+from tolka.providers.ollama.window import Window
 from tolka_codecs.dialects.ollama import OllamaCodec
 from tolka_codecs.dialects.ollama.backend import encode_load
-from tolka_codecs.model import ChatRequest, GatewayError, LoadRequest, ModelInfo, Profile, context_overflow
+from tolka_codecs.dialects.ollama.options import without_privileges
+from tolka_codecs.model import (
+    ChatRequest,
+    EmbeddingRequest,
+    Embeddings,
+    Extra,
+    GatewayError,
+    LoadRequest,
+    ModelInfo,
+    Profile,
+)
 
+R = TypeVar("R", ChatRequest, EmbeddingRequest, LoadRequest)
 DISCOVERY_SECONDS = 60
 
 
@@ -23,43 +42,126 @@ class OllamaProvider(HttpProvider, Loads):
     def __init__(self, name: str, settings: OllamaSettings, endpoint: Endpoint, services: Services) -> None:
         super().__init__(name, settings, endpoint, services)
         self._control = Control(self)
-        self._profiles = Lookups(self._discover, DISCOVERY_SECONDS)
+        self._models = Lookups(self._discover, DISCOVERY_SECONDS)
+        self._windows: dict[str, Window] = services.memory.setdefault(f"ollama windows {self.url}", {})
+        # The window of each model that was in memory when the host was last asked.
+        self._running: dict[str, int] = {}
+        # The last profile given for each set of weights, since making one costs more than finding it.
+        self._profiles: dict[str, tuple[Model, Profile]] = {}
+
+    async def version(self) -> str:
+        return await self._control.version()
 
     async def profile(self, model: str) -> Profile:
-        return await self._profiles.get(model)
+        """Its window is the largest that a request can get."""
+        found = await self._models.get(model)
+        window = self.window(found)
+        in_use = window.size or self._running.get(found.name, 0)
+        reach = max(min(max(self.settings.max_context, found.num_ctx), window.limit), in_use, window.default)
+        reach = min(reach, found.trained)
+        known = self._profiles.get(found.weights)
+        if known is None or known[0] is not found or known[1].context_window != reach:
+            known = self._profiles[found.weights] = found, replace(found.profile, context_window=reach)
+        return known[1]
+
+    def with_options(self, model: str, profile: Profile, options: Mapping[str, Any]) -> Profile:
+        least, found = int(options.get("num_ctx") or 0), self._models.known(model)
+        if found is None or least <= (profile.context_window or 0):
+            return profile
+        least = min(least, found.trained, self.window(found).limit)
+        return replace(profile, context_window=max(least, profile.context_window or 0))
 
     async def models(self) -> list[ModelInfo]:
         listed = await self._control.ask(lambda client: client.list())
-        return [
-            ModelInfo(entry.model, self.name, int(entry.modified_at.timestamp()) if entry.modified_at else None)
-            for entry in listed.models
-            if entry.model
-        ]
+        return [self._info(entry, entry.modified_at) for entry in listed.models if entry.model]
+
+    async def describe(self, model: str) -> Extra:
+        return (await self._models.get(model)).description
 
     async def loaded(self) -> list[ModelInfo]:
-        running = await self._control.ask(lambda client: client.ps())
-        return [ModelInfo(entry.model, self.name) for entry in running.models if entry.model]
+        running = (await self._control.ask(lambda client: client.ps())).models
+        self._running = {entry.model: entry.context_length or 0 for entry in running if entry.model}
+        return [self._info(entry) for entry in running if entry.model]
 
     async def load(self, request: LoadRequest, call: Call) -> None:
-        await self.fetch(encode_load(request, call.ctx), bytes, call)
+        model, request = await self._models.get(call.ctx.model), _permitted(request, call)
+
+        def send(size: int | None) -> Awaitable[bytes]:
+            return self.fetch(encode_load(replace(request, window=size), call.ctx), bytes, call)
+
+        sizing = Sizing(self, model, call, request.window)
+        if request.unload:
+            await send(None)
+            await sizing.unloaded()
+        else:
+            await sizing.run(send)
 
     async def chat(self, request: ChatRequest, call: Call, emit: Emit) -> None:
+        model, request = await self._models.get(call.ctx.model), _permitted(request, call)
+        if model.outdated:
+            message = (
+                f"Ollama {model.outdated} at {self.url} cannot be told to leave a long prompt whole, and would cut it "
+                f"in silence. Upgrade it to {'.'.join(map(str, MIN_VERSION))} or later."
+            )
+            raise GatewayError("unsupported", message, code="ollama_too_old")
+        sizing = Sizing(self, model, call, request.window)
+        watch = sizing.watching(request, emit)
+        await sizing.run(lambda size: HttpProvider.chat(self, replace(request, window=size), call, watch))
+
+    async def embed(self, request: EmbeddingRequest, call: Call) -> Embeddings:
+        """Ollama does not say whether it has cut a text, so it may cut only after it has refused one."""
+        ctx = call.ctx
+        sizing = Sizing(self, await self._models.get(ctx.model), call, request.window)
+        texts = replace(_permitted(request, call), truncate=False)
+
+        def send(size: int | None) -> Awaitable[Embeddings]:
+            return HttpProvider.embed(self, replace(texts, window=size), call)
+
         try:
-            await super().chat(request, call, emit)
+            return await sizing.run(send)
         except GatewayError as error:
-            if error.kind != "context_length":
+            if error.kind != "context_length" or not request.truncate:
                 raise
-            running = await self._control.ask(lambda client: client.ps())
-            window = max((entry.context_length or 0 for entry in running.models), default=0)
-            raise context_overflow(prompt_tokens(request), window, estimated=True) from None
+        ctx.notes.add("input", "changed", "a text was cut to fit the model's window, as `truncate` allows")
+        texts = replace(texts, truncate=True)
+        return await sizing.run(send)
 
     async def close(self) -> None:
         await self._control.close()
 
-    async def _discover(self, model: str) -> Profile:
+    def window(self, model: Model) -> Window:
+        return self._windows.get(model.weights) or self._windows.setdefault(model.weights, Window())
+
+    async def loaded_size(self, model: Model) -> int:
+        """Ollama lists weights under whichever of their names loaded them."""
+        await self.loaded()
+        running = self._running
+        if model.name in running:
+            return running[model.name]
+        for name, size in running.items():
+            with suppress(GatewayError):
+                if (await self._models.get(name)).weights == model.weights:
+                    return size
+        return 0
+
+    def _info(self, entry: Any, modified: Any = None) -> ModelInfo:
+        fields = as_extra(entry.model_dump(mode="json", exclude_none=True))
+        return ModelInfo(entry.model, self.name, int(modified.timestamp()) if modified else None, extra=fields)
+
+    async def _discover(self, model: str) -> Model:
         try:
-            return profile_of(await self._control.ask(lambda client: client.show(model)))
+            shown = await self._control.ask(lambda client: client.show(model))
         except GatewayError as error:
             if error.kind == "not_found":
                 error.message += f". To get it, run: ollama pull {model}"
             raise
+        # A proxy before Ollama may let neither through.
+        version, _ = await asyncio.gather(self.version(), self.loaded(), return_exceptions=True)
+        name = model if ":" in model else f"{model}:latest"
+        return model_of(name, shown, version if isinstance(version, str) else "")
+
+
+def _permitted(request: R, call: Call) -> R:
+    if call.admin or request.extra is None:
+        return request
+    return replace(request, extra=without_privileges(request.extra, call.ctx))

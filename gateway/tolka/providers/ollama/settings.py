@@ -5,10 +5,12 @@ import re
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
+import msgspec
 from pydantic import Field
 
 from tolka.config.providers import Endpoint, HttpSettings
-from tolka.config.section import Count, OneOrMore
+from tolka.config.section import Count, Mistake, OneOrMore, unknown
+from tolka_codecs.dialects.ollama.options import KEEP_ALIVE_FORMS, Options, is_duration
 
 DEFAULT_PORT = 11434
 
@@ -33,3 +35,33 @@ class OllamaSettings(HttpSettings):
         validate_default=True,
     )
     max_context: Count = 32768
+
+    def check_options(self, options: dict[str, Any]) -> None:
+        """Ollama itself would only log an unknown name, and answer a wrong type with a 500.
+
+        A `${VARIABLE}` is always text, so numbers and switches that came as text are converted in place.
+        """
+        known = ["keep_alive", *(name for name in Options.__struct_fields__ if name != "rest")]
+        for name, value in options.items():
+            if name not in known:
+                raise Mistake(unknown("option", name, known), name)
+            options[name] = _keep_alive(value) if name == "keep_alive" else _option(name, value)
+
+
+def _keep_alive(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]+", value):
+        return int(value)
+    if not is_duration(value):
+        raise Mistake(KEEP_ALIVE_FORMS, "keep_alive")
+    return value
+
+
+def _option(name: str, value: Any) -> Any:
+    try:
+        converted = getattr(msgspec.convert({name: value}, Options, strict=not isinstance(value, str)), name)
+    except msgspec.ValidationError:
+        converted = None
+    if converted is None or (name == "num_ctx" and converted < 1):
+        kinds = {"stop": "a [list] of texts", "use_mmap": "true or false", "num_ctx": "a number above 0"}
+        raise Mistake(f"expected {kinds.get(name, 'a number')}.", name)
+    return converted
