@@ -6,6 +6,7 @@ import platform
 import signal
 import sys
 import time
+import traceback
 from pathlib import Path
 
 import msgspec
@@ -15,10 +16,10 @@ from benchmarks import chart
 from benchmarks.harness import isolation, process, programs
 from benchmarks.harness.options import Options
 from benchmarks.harness.report import Table
-from benchmarks.suites import backends, features, fleet, frontends, latency, peers, scale, streams, workers
+from benchmarks.suites import backends, features, fleet, frontends, latency, peers, scale, soak, streams, workers
 from benchmarks.traffic.workloads import WORKLOADS
 
-_MODULES = [peers, frontends, backends, features, fleet, scale, streams, latency, workers]
+_MODULES = [peers, frontends, backends, features, fleet, scale, streams, latency, workers, soak]
 SUITES = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 _PEERS = ["smg", "litellm"]
 _WORKLOADS = [*WORKLOADS, "start"]
@@ -59,6 +60,18 @@ def _machine() -> str:
     return f"{hardware}, Python {platform.python_version()}, {versions}"
 
 
+def _run(suite: str, options: Options) -> list[Table]:
+    """A suite that fails does not stop the next."""
+    try:
+        return [table for table in uvloop.run(SUITES[suite].run(options)) if table.rows or table.faults]
+    except Exception as error:
+        first, notes = error, getattr(error, "__notes__", [])
+        while isinstance(first, ExceptionGroup):  # Every connection tends to fail in the same way.
+            first = first.exceptions[0]
+        traceback.print_exception(first)
+        return [Table("Not finished", faults=[f"{type(first).__name__}: {first}", *notes])]
+
+
 def _measure(arguments: argparse.Namespace, options: Options) -> int:
     os.sched_setaffinity(0, process.OTHER_CORES)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # so that the servers are stopped
@@ -67,13 +80,13 @@ def _measure(arguments: argparse.Namespace, options: Options) -> int:
     for name in arguments.suites:
         print(name, file=sys.stderr)
         began = time.perf_counter()
-        results[name] = [table for table in uvloop.run(SUITES[name].run(options)) if table.rows]
+        results[name] = _run(name, options)
         print(f"\n## {name}", *(table.markdown() for table in results[name]), sep="\n\n", flush=True)
         print(f"{name} took {time.perf_counter() - began:.0f} s", file=sys.stderr)
         if arguments.json:
             saved = {"machine": _machine(), "options": options, "suites": results}
             arguments.json.write_bytes(msgspec.json.format(msgspec.json.encode(saved)))
-        if arguments.chart and name == "peers":
+        if arguments.chart and name == "peers" and results[name][0].rows:
             arguments.chart.write_text(chart.draw(results[name][0]))
     return any(table.faults for tables in results.values() for table in tables)
 

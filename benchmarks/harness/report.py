@@ -33,8 +33,8 @@ class Table:
         columns = list(dict.fromkeys(column for row in self.rows.values() for column in row))
         lines = [["", *columns], ["---", *["---:"] * len(columns)]]
         lines += [[name, *(show(row.get(column, "")) for column in columns)] for name, row in self.rows.items()]
-        table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-        return "\n\n".join([f"**{self.title}**", table, *(f"FAULT: {fault}" for fault in self.faults)])
+        table = ["\n".join(f"| {' | '.join(line)} |" for line in lines)] if self.rows else []
+        return "\n\n".join([f"**{self.title}**", *table, *(f"FAULT: {fault}" for fault in self.faults)])
 
 
 def show(cell: Cell) -> str:

@@ -37,7 +37,9 @@ async def run(options: Options) -> list[Table]:
             return Contender(name, server, models, keys=keys[:: len(keys) // keys_used])
 
         defaults = start(_DEFAULT, {})
-        quiet = start("no log, metrics or dashboard", {"server": {"access_log": False, "metrics": False, "dashboard": False}})
+        quiet = start(
+            "no log, metrics or dashboard", {"server": {"access_log": False, "metrics": False, "dashboard": False}}
+        )
         observed = await compare([quiet, defaults], ["small", "burst"], options)
 
         fleet = {
