@@ -40,7 +40,7 @@ class Keyring:
         self._stored: dict[str, KeyHolder] = {}
         self._revision: str | None = None
         # Why the stored keys may be out of date.
-        self._failure = "The keys have not been read yet."
+        self.failure = "The keys have not been read yet."
 
     def check(self, config: Config) -> None:
         if self._configured and not config.keys and all(each.key.status != "active" for each in self._stored.values()):
@@ -57,9 +57,9 @@ class Keyring:
                 self._stored, self._revision = _by_hash(await self._state.keys.all()), revision
                 self.closed |= bool(self._stored)
         except StateUnavailable as failure:
-            self._failure = failure.cause
+            self.failure = failure.cause
             raise
-        self._failure = ""
+        self.failure = ""
 
     async def follow(self) -> None:
         try:
@@ -68,12 +68,12 @@ class Keyring:
                 with suppress(StateUnavailable):
                     await self.refresh()
         finally:
-            self._failure = "The keys are no longer followed."
+            self.failure = "The keys are no longer followed."
 
     def vouch_for_no_keys(self) -> None:
         """A file that cannot be read may have gained a key. Nobody can add one to a Redis that is down."""
-        if self._failure and (self._revision is None or self._state.shared is None):
-            raise StateUnavailable(self._failure)
+        if self.failure and (self._revision is None or self._state.shared is None):
+            raise StateUnavailable(self.failure)
 
     def holder_of(self, secrets: list[str]) -> KeyHolder:
         """Some clients send a placeholder in one header and their key in another, so any of them may be it."""
@@ -88,14 +88,14 @@ class Keyring:
         if not secrets:
             message = "This gateway needs an API key. Send it as `Authorization: Bearer KEY`."
             raise GatewayError("unauthenticated", message, code="missing_api_key")
-        if self._failure:
-            raise StateUnavailable(self._failure)
+        if self.failure:
+            raise StateUnavailable(self.failure)
         raise GatewayError("unauthenticated", f"The API key {problem}.")
 
     def _stored_holder(self, digest: str) -> KeyHolder | None:
         """None while a revocation could go unseen, or if the configuration has taken the name for another key."""
         holder = self._stored.get(digest[:_INDEX])
-        return None if holder is None or self._failure or holder.name in self._configured_names else holder
+        return None if holder is None or self.failure or holder.name in self._configured_names else holder
 
 
 def _by_hash(keys: Iterable[Key]) -> dict[str, KeyHolder]:

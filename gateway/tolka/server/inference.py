@@ -35,10 +35,8 @@ async def serve(
     client = Client(job, receive, send, engine.config.server)
     try:
         query = dict(parse_qsl(scope["query_string"].decode("latin-1"))) if scope["query_string"] else {}
-        # Taken out whatever the dialect, so that nothing further on can show it.
-        key_in_query = query.pop("key", None) if query else None
         http = job.http = HttpRequest(scope["path"], b"", headers, scope["method"], query, params)
-        job.caller = guard.admit(engine, headers, endpoint.route.open, key_in_query)
+        job.caller = guard.admit(engine, headers, endpoint.route.open, query.get("key"))
         await _answer(engine, client, await _decode(endpoint, client, http))
     except ClientLeft:
         job.cancelled = True
