@@ -3,8 +3,10 @@
 import typer
 
 from tolka.cli.check import check
+from tolka.cli.doctor import doctor
 from tolka.cli.keys import keys
 from tolka.cli.serve import serve
+from tolka.cli.translate import translate
 from tolka.cli.usage import usage
 
 app = typer.Typer(
@@ -16,5 +18,7 @@ app = typer.Typer(
 )
 app.command()(serve)
 app.command()(check)
+app.command()(doctor)
+app.command()(translate)
 app.add_typer(keys, name="keys")
 app.command()(usage)
