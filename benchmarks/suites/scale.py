@@ -121,14 +121,20 @@ def _command(*words: object) -> tuple[bytes, float]:
 def _unserved(folder: Path) -> Table:
     table = Table("CPU in ms of `complete_chat` to Ollama, and of `tolka translate` to Ollama with its start-up")
     file = folder / "request.json"
+    translate = [*servers.TOLKA, "translate", "--from", "openai", "--to", "ollama"]
     for name, scale in itertools.product(large.CHATS, _SCALES):
         talk, cue = large.CHATS[name](scale)
         file.write_bytes(calls.chat("chat", "ollama", talk, cue, stream=False).body())
-        seconds, _ = _command(sys.executable, "-m", "benchmarks.harness.library", folder / "config.yaml", file)
-        output, cpu_ms = _command(*servers.TOLKA, "translate", "--from", "openai", "--to", "ollama", file)
+        try:
+            seconds, _ = _command(sys.executable, "-m", "benchmarks.harness.library", folder / "config.yaml", file)
+            row = table.rows.setdefault(name, {})
+            row[f"library {scale}x"] = float(seconds) * 1000
+            output, row[f"CLI {scale}x"] = _command(*translate, file)
+        except subprocess.CalledProcessError as error:
+            table.faults.append(f"{name} at {scale}x: {error}")
+            continue
         if output.count(MARK.encode()) < file.read_bytes().count(MARK.encode()):
             table.faults.append(f"tolka translate lost part of: {name}")
-        table.rows.setdefault(name, {}).update({f"library {scale}x": float(seconds) * 1000, f"CLI {scale}x": cpu_ms})
     return table
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from benchmarks.traffic.cue import PROMPT_TOKENS, Cue
 
 _STAGES, _CONNECTIONS, _SLOTS = 10, 128, 8
 _LEVEL = 1.05  # Memory may end this many times what it was halfway.
+_ERROR = re.compile(rb'"error":["{]|"type":"error"')  # in any dialect, whole or within a stream
 _USAGE = ["requests", "input_tokens", "output_tokens"]
 _KEYS = {name: f"{servers.KEY}-{name}" for name in ("served", "broken")}
 
@@ -66,7 +68,7 @@ async def _break(caller: Caller, errand: Errand, rng: random.Random) -> None:
             await asyncio.wait_for(caller.fetch(errand.call), rng.uniform(0, 0.15))
         return
     status, reply = await caller.fetch(errand.call)
-    if status not in (200, 502) or b"error" not in reply:
+    if status not in (200, 502) or not _ERROR.search(reply):
         raise WrongReply(
             f"a request that {errand.kind} upstream got {status} from {errand.call.path}: {reply[-600:]!r}"
         )
