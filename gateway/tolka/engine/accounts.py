@@ -6,8 +6,8 @@ import time
 from collections.abc import Awaitable
 
 from tolka.config import Config
-from tolka.engine import limits
 from tolka.engine.job import Job
+from tolka.engine.limits import input_tokens
 from tolka.engine.prices import Prices
 from tolka.engine.router import Route
 from tolka.providers.base import Emit
@@ -18,6 +18,8 @@ from tolka_codecs.model import End, Event, Request, Usage
 FLUSH_SECONDS = 0.4
 # How long a stop waits for requests that have been cancelled to be booked.
 LAST_CALL_SECONDS = 3
+# Providers often give no count for these.
+_INPUT_ONLY = ("embeddings", "rerank")
 
 log = logging.getLogger("tolka")
 
@@ -40,12 +42,12 @@ class Accounts:
         caller, claim = job.caller, None
         if not caller.name and not self._books_anyone:
             return None
-        if caller.limits is not None:
-            claim = limits.claim_for(caller.name, caller.limits, request, route, self.prices)
+        if (allowance := caller.allowance) is not None:
+            claim = allowance.claim(request, route, self.prices)
             standing = await self.meter.admit(claim)
-            job.headers += limits.rate_headers(job.dialect, caller.limits, claim, standing)
+            job.headers += allowance.headers(job.dialect, claim, standing)
             if not standing.admitted:
-                error, passing = limits.refusal(caller.limits, claim, standing)
+                error, passing = allowance.refusal(claim, standing)
                 if not passing:
                     job.headers.append((b"x-should-retry", b"false"))
                 raise error
@@ -101,31 +103,31 @@ class Tab:
             await self._accounts.meter.release(self._claim, tokens)
 
     def _book(self) -> int:
-        """Every attempt's tokens go to its own target. The request is counted once, with the last."""
-        job, accounts, tokens = self._job, self._accounts, 0
-        spent = [(attempt.target.label, attempt.usage) for attempt in job.attempts if attempt.usage is not None]
-        if job.operation in ("embeddings", "rerank") and job.attempts:
-            final = job.attempts[-1]
-            if final.sent is not None and final.error is None and not (final.usage and final.usage.total):
-                spent.append((final.target.label, Usage(limits.input_tokens(self._request), estimated=True)))
-        estimated, day = False, today()
-        for number, (target, usage) in enumerate(spent, 1):
-            estimated |= usage.estimated
-            counted = int(number == len(spent))
-            tokens += usage.total
-            tally = Tally(
-                day,
-                job.caller.name,
-                job.ctx.model,
-                target,
-                counted,
-                counted if estimated else 0,
-                usage.input or 0,
-                usage.output or 0,
-                usage.cache_read or 0,
-                usage.cache_write or 0,
-                usage.reasoning or 0,
-                accounts.prices.cost(target, usage),
+        """Every attempt's tokens go to its own target. The request is counted once, with the last that used any."""
+        job, accounts, tokens, counted = self._job, self._accounts, 0, 1
+        for attempt in reversed(job.attempts):
+            usage = attempt.usage
+            if job.operation in _INPUT_ONLY and attempt.sent and not attempt.error and not (usage and usage.total):
+                usage = Usage(input_tokens(self._request), estimated=True)
+            if usage is None:
+                continue
+            target, read, written = attempt.target.label, usage.input or 0, usage.output or 0
+            tokens += read + written
+            accounts.meter.add(
+                Tally(
+                    today(),
+                    job.caller.name,
+                    job.ctx.model,
+                    target,
+                    counted,
+                    int(counted and (usage.estimated or (len(job.attempts) > 1 and job.usage.estimated))),
+                    read,
+                    written,
+                    usage.cache_read or 0,
+                    usage.cache_write or 0,
+                    usage.reasoning or 0,
+                    accounts.prices.cost(target, usage),
+                )
             )
-            accounts.meter.add(tally)
+            counted = 0
         return tokens

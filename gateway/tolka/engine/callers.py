@@ -1,6 +1,6 @@
 """Who is asking."""
 
-from tolka.state.keys import Limits
+from tolka.engine.limits import Allowance
 
 
 class Caller:
@@ -9,7 +9,7 @@ class Caller:
     # Owns stored records and usage, and has a turn of its own in queues.
     name = ""
     admin = True
-    limits: Limits | None = None
+    allowance: Allowance | None = None
 
     def may_use(self, model: str) -> bool:
         return True

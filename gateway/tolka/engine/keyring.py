@@ -8,6 +8,7 @@ from contextlib import suppress
 from tolka.config import Config, ConfigError
 from tolka.engine.callers import Caller
 from tolka.engine.host import plain_name
+from tolka.engine.limits import Allowance
 from tolka.engine.router import matched
 from tolka.state import State, StateUnavailable
 from tolka.state.keys import POLL_SECONDS, Key, digest_of
@@ -20,7 +21,8 @@ _INDEX = 32
 class KeyHolder(Caller):
     def __init__(self, key: Key) -> None:
         self.key = key
-        self.name, self.admin, self.limits = key.name, key.admin, key.limits
+        self.name, self.admin = key.name, key.admin
+        self.allowance = Allowance(key.name, key.limits) if key.limits else None
         self._names = None if key.models is None else frozenset(map(plain_name, key.models))
         self._patterns = [name for name in key.models or () if "*" in name]
 

@@ -3,7 +3,9 @@
 import math
 import time
 from datetime import UTC, datetime
-from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec.structs import astuple
 
 from tolka.engine.prices import Prices
 from tolka.engine.router import Route
@@ -18,14 +20,29 @@ PRESUMED_OUTPUT_TOKENS = 4096
 # Beyond every limit, and within what Redis can count.
 _MOST_TOKENS = 2**54
 _REQUESTS, _TOKENS, _CONCURRENCY, _MONTHLY_TOKENS, _MONTHLY_COST = range(5)
-_CODES = ("rate_limit_exceeded",) * 2 + ("concurrency_limit_exceeded",) + ("insufficient_quota",) * 2
+_PER_MINUTE = _REQUESTS, _TOKENS
 Headers = list[tuple[bytes, bytes]]
+
+
+class _Names(NamedTuple):
+    limit: bytes
+    remaining: bytes
+    reset: bytes
+
+
+_HEADER_NAMES = [
+    [
+        _Names(*(spelling.format(unit=unit, fact=fact).encode() for fact in _Names._fields))
+        for unit in ("requests", "tokens")
+    ]
+    for spelling in ("x-ratelimit-{fact}-{unit}", "anthropic-ratelimit-{unit}-{fact}")
+]
 
 
 def input_tokens(request: Request) -> int:
     """An estimate, on the high side."""
     if isinstance(request, ChatRequest):
-        return prompt_tokens(request) * max(request.n or 1, 1)
+        return (prompt_tokens(request) or 1) * (request.n or 1)
     if isinstance(request, EmbeddingRequest):
         return sum(map(len, request.token_ids)) if request.token_ids else sum(map(text_tokens, request.texts))
     if isinstance(request, RerankRequest):
@@ -33,58 +50,87 @@ def input_tokens(request: Request) -> int:
     return 0
 
 
-def claim_for(key: str, limits: Limits, request: Request, route: Route, prices: Prices) -> Claim:
-    """Several choices claim as much as that many requests side by side."""
-    requests, prompt, output, slack = 1, 0, 0, 0
-    if isinstance(request, ChatRequest):
-        # More choices are refused later, as a bad request.
-        requests = count if 1 < (count := count_choices(request)) <= MAX_CHOICES else 1
-        bound = request.max_output_tokens
-        # A guess holds others back, but is no ground to refuse the request itself.
-        slack = 0 if bound and bound > 0 else PRESUMED_OUTPUT_TOKENS - 1
-        output = min(requests * (PRESUMED_OUTPUT_TOKENS if slack else bound or 0), _MOST_TOKENS)
-    priced = limits.monthly_cost is not None
-    if priced or limits.tokens_per_minute or limits.monthly_tokens:
-        prompt = input_tokens(request)
-    else:
-        output = slack = 0
-    tokens = prompt + output
-    cost = least_cost = prices.worst_cost(route, prompt, output) if priced and tokens else 0.0
-    if cost and slack:
-        least_cost = prices.worst_cost(route, prompt, output - slack)
-    ceilings = (
-        _ceiling(limits.requests_per_minute, requests),
-        _ceiling(limits.tokens_per_minute, tokens - slack),
-        _ceiling(limits.max_concurrency, requests),
-        _ceiling(limits.monthly_tokens, tokens - slack),
-        _ceiling(limits.monthly_cost, least_cost),
-    )
-    return Claim(key, requests, tokens, cost, ceilings)
+class Allowance:
+    """One key's limits, in the form that is quickest to apply."""
 
+    __slots__ = ("_counts_tokens", "_key", "_limit_headers", "_most")
 
-def _ceiling(limit: float | None, need: float) -> float:
-    """What costs nothing is never refused for its cost."""
-    return limit - need if limit is not None and need else math.inf
+    def __init__(self, key: str, limits: Limits) -> None:
+        self._key = key
+        self._most = tuple(math.inf if limit is None else limit for limit in astuple(limits))
+        self._counts_tokens = min(self._most[_TOKENS], *self._most[_MONTHLY_TOKENS:]) != math.inf
+        self._limit_headers = [
+            [(names[index].limit, b"%d" % self._most[index]) for index in _PER_MINUTE if self._most[index] != math.inf]
+            for names in _HEADER_NAMES
+        ]
 
+    def claim(self, request: Request, route: Route, prices: Prices) -> Claim:
+        """Several choices claim as much as that many requests side by side. What is free is not refused for cost."""
+        most_requests, most_tokens, concurrency, monthly_tokens, monthly_cost = self._most
+        requests, bound = 1, 0
+        if type(request) is ChatRequest:
+            bound = request.max_output_tokens or -1
+            # More choices are refused later, as a bad request.
+            if (request.n or request.completion) and 1 < (count := count_choices(request)) <= MAX_CHOICES:
+                requests = count
+        prompt = input_tokens(request) if self._counts_tokens else 0
+        if not prompt:
+            ceilings = most_requests - requests, math.inf, concurrency - requests, math.inf, math.inf
+            return Claim(self._key, requests, 0, 0.0, ceilings)
+        if bound < 0:
+            # A guess holds others back, but is no ground to refuse the request itself.
+            held = requests * PRESUMED_OUTPUT_TOKENS
+            needed = held - PRESUMED_OUTPUT_TOKENS + 1
+        else:
+            held = needed = requests * bound if bound < _MOST_TOKENS else _MOST_TOKENS
+        cost, cost_ceiling = 0.0, math.inf
+        if monthly_cost != math.inf and (cost := prices.worst_cost(route, prompt, held)):
+            cost_ceiling = monthly_cost - prices.worst_cost(route, prompt, needed)
+        tokens = prompt + needed
+        ceilings = (
+            most_requests - requests,
+            most_tokens - tokens,
+            concurrency - requests,
+            monthly_tokens - tokens,
+            cost_ceiling,
+        )
+        return Claim(self._key, requests, prompt + held, cost, ceilings)
 
-def refusal(limits: Limits, claim: Claim, standing: Standing) -> tuple[GatewayError, bool]:
-    """The 429 for the limit that lasts longest, and whether it is worth retrying."""
-    over = [index for index in range(5) if standing.gauges[index] > claim.ceilings[index]]
-    wait, index = max((_wait(index, claim, standing), index) for index in over)
-    name = Limits.__struct_fields__[index]
-    limit = getattr(limits, name)
-    need, used = limit - claim.ceilings[index], standing.gauges[index]
-    message = f"The key `{claim.key}` has {name}: {_amount(limit)}, and this request needs {_amount(need)}"
-    if wait == math.inf:
-        message += ", which is more than that. Shorten the prompt, or lower its maximum output or `n`."
-    elif wait > WINDOW_SECONDS:
-        message += f" where {_amount(used)} is spent. The budget renews on the first of the month (UTC)."
-    else:
-        message += f" where {_amount(used)} is used or held by requests in flight. Try again in {math.ceil(wait)} s."
-    pause = wait if wait != math.inf else WINDOW_SECONDS if index < _MONTHLY_TOKENS else _rest_of_month()
-    # Clients give up for good on `insufficient_quota`.
-    code = _CODES[_REQUESTS if index >= _MONTHLY_TOKENS and wait <= 1 else index]
-    return GatewayError("rate_limited", message, code=code, retry_after=pause), wait <= WINDOW_SECONDS
+    def headers(self, dialect: str, claim: Claim, standing: Standing) -> Headers:
+        """In Anthropic's spelling for its clients, and in OpenAI's for all others."""
+        anthropic = dialect == "anthropic"
+        names, headers = _HEADER_NAMES[anthropic], self._limit_headers[anthropic].copy()
+        for index, claimed in (_REQUESTS, claim.requests), (_TOKENS, claim.tokens):
+            if (limit := self._most[index]) == math.inf:
+                continue
+            left = limit - standing.gauges[index]
+            if standing.admitted:
+                left -= claimed
+            else:
+                reset = math.ceil(max((entry[0] for entry in standing.window or () if entry[1 + index]), default=0))
+                instant = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + reset))
+                headers.append((names[index].reset, (instant if anthropic else f"{reset}s").encode()))
+            headers.append((names[index].remaining, b"%d" % left if left > 0 else b"0"))
+        return headers
+
+    def refusal(self, claim: Claim, standing: Standing) -> tuple[GatewayError, bool]:
+        """The 429 for the limit that lasts longest, and whether it is worth retrying."""
+        over = [index for index, ceiling in enumerate(claim.ceilings) if standing.gauges[index] > ceiling]
+        wait, index = max((_wait(index, claim, standing), index) for index in over)
+        name, limit, used = Limits.__struct_fields__[index], self._most[index], _amount(standing.gauges[index])
+        need = _amount(limit - claim.ceilings[index])
+        message = f"The key `{claim.key}` has {name}: {_amount(limit)}, and this request needs {need}"
+        if wait == math.inf:
+            message += ", which is more than that. Shorten the prompt, or lower its maximum output or `n`."
+        elif wait > WINDOW_SECONDS:
+            message += f" where {used} is spent. The budget renews on the first of the month (UTC)."
+        else:
+            message += f" where {used} is used or held by requests in flight. Try again in {math.ceil(wait)} s."
+        pause = wait if wait != math.inf else WINDOW_SECONDS if index < _MONTHLY_TOKENS else _rest_of_month()
+        code = "concurrency_limit_exceeded" if index == _CONCURRENCY else "rate_limit_exceeded"
+        if wait > WINDOW_SECONDS and index >= _MONTHLY_TOKENS:
+            code = "insufficient_quota"
+        return GatewayError("rate_limited", message, code=code, retry_after=pause), wait <= WINDOW_SECONDS
 
 
 def _wait(index: int, claim: Claim, standing: Standing) -> float:
@@ -111,41 +157,3 @@ def _rest_of_month() -> float:
 
 def _amount(number: float) -> str:
     return f"{number:,.6f}".rstrip("0").rstrip(".")
-
-
-def rate_headers(dialect: str, limits: Limits, claim: Claim, standing: Standing) -> Headers:
-    """In Anthropic's spelling for its clients, and in OpenAI's for all others."""
-    headers: Headers = []
-    anthropic = dialect == "anthropic"
-    for index, limit, claimed in (
-        (_REQUESTS, limits.requests_per_minute, claim.requests),
-        (_TOKENS, limits.tokens_per_minute, claim.tokens),
-    ):
-        if limit is None:
-            continue
-        left, reset = limit - standing.gauges[index], WINDOW_SECONDS
-        if standing.admitted:
-            left -= claimed
-        else:
-            reset = math.ceil(max((entry[0] for entry in standing.window or () if entry[1 + index]), default=0))
-        names = _NAMES[anthropic][index]
-        headers += (
-            (names[0], b"%d" % limit),
-            (names[1], b"%d" % left if left > 0 else b"0"),
-            (names[2], _instant(int(time.time()) + reset) if anthropic else b"%ds" % reset),
-        )
-    return headers
-
-
-_NAMES = [
-    [
-        [spelling.format(unit=unit, fact=fact).encode() for fact in ("limit", "remaining", "reset")]
-        for unit in ("requests", "tokens")
-    ]
-    for spelling in ("x-ratelimit-{fact}-{unit}", "anthropic-ratelimit-{unit}-{fact}")
-]
-
-
-@lru_cache(maxsize=4)
-def _instant(second: int) -> bytes:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second)).encode()

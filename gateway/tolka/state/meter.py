@@ -74,11 +74,11 @@ class Standing(Struct, gc=False):
 
 
 def today() -> str:
-    return _date(int(time.time()) // 86400)
+    return _date(time.time() // 86400)
 
 
 @lru_cache(maxsize=1)
-def _date(days: int) -> str:
+def _date(days: float) -> str:
     return time.strftime("%Y-%m-%d", time.gmtime(days * 86400))
 
 

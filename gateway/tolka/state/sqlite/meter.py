@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections import defaultdict, deque
-from operator import le
+from operator import gt
 
 from msgspec.structs import astuple
 
@@ -72,7 +72,7 @@ class SqliteMeter(Meter):
             account.tokens -= tokens
         held, cost = account.held_tokens, account.month_cost + account.held_cost
         gauges = account.requests, account.tokens + held, account.in_flight, account.month_tokens + held, cost
-        if not all(map(le, gauges, ceilings)):
+        if any(map(gt, gauges, ceilings)):
             entries = [(leaves - now, requests, tokens) for leaves, requests, tokens in window]
             return Standing(False, gauges, held, account.held_cost, entries)
         account.count(now, claim.requests, 0)
