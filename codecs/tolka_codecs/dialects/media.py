@@ -23,6 +23,13 @@ def from_url(url: str, kind: str, param: str) -> Media:
     return Media(mime or sniff(data) or kind, data)
 
 
+def from_base64(data: str, param: str) -> Media:
+    """For a dialect that sends images with no type. A colon is no base64, so it marks a URL."""
+    if ":" in data[:6]:
+        return from_url(data, "image/*", param)
+    return Media(sniff(data) or "image/*", data)
+
+
 def to_url(media: Media) -> str:
     return media.url or f"data:{media.mime};base64,{media.data}"
 
@@ -33,6 +40,6 @@ def sniff(data: str) -> str | None:
         head = base64.b64decode(data[:16])
     except (binascii.Error, ValueError):
         return None
-    if head.startswith(b"RIFF") and head.endswith(b"WEBP"):
-        return "image/webp"
+    if head.startswith(b"RIFF"):
+        return {b"WEBP": "image/webp", b"WAVE": "audio/wav"}.get(head[8:])
     return next((mime for signature, mime in _SIGNATURES.items() if head.startswith(signature)), None)

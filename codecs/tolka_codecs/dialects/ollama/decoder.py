@@ -5,8 +5,9 @@ from msgspec import Raw, Struct
 
 from tolka_codecs.context import Context
 from tolka_codecs.dialects.ollama.errors import classify
+from tolka_codecs.dialects.ollama.parts import DIALECT
 from tolka_codecs.framing.ndjson import NdjsonFramer
-from tolka_codecs.model import GatewayError, Logprob, Stop, StopReason, Timings, ToolCall, Usage
+from tolka_codecs.model import Carried, Extra, GatewayError, Logprob, Stop, StopReason, Timings, ToolCall, Usage
 from tolka_codecs.protocols import Decoder
 from tolka_codecs.wire import ABSENT
 
@@ -47,6 +48,8 @@ class _Chunk(Struct, gc=False):
 
 
 _parse = msgspec.json.Decoder(_Chunk).decode
+_parse_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+_UNDERSTOOD = {*_Chunk.__struct_fields__, "model", "created_at"}
 
 
 class OllamaDecoder(Decoder[bytes]):
@@ -69,7 +72,7 @@ class OllamaDecoder(Decoder[bytes]):
         if chunk.error is not None:
             raise classify(chunk.error)
         if chunk.done:
-            self._finish(chunk)
+            self._finish(chunk, frame)
 
     def body(self, body: bytes) -> None:
         self._raw = body
@@ -81,8 +84,13 @@ class OllamaDecoder(Decoder[bytes]):
         message = "Ollama stopped without finishing its reply, as it does when a model keeps repeating one token."
         raise GatewayError("bad_upstream", message, code="upstream_truncated")
 
-    def _finish(self, chunk: _Chunk) -> None:
+    def _finish(self, chunk: _Chunk, frame: bytes) -> None:
         timings = Timings(chunk.total_duration, chunk.load_duration, chunk.prompt_eval_duration, chunk.eval_duration)
         self.out.count(Usage(chunk.prompt_eval_count, chunk.eval_count, timings=timings))
         self.out.stop(Stop(_REASONS.get(chunk.done_reason, "other"), chunk.done_reason))
-        self.out.end(self._raw)
+        fields, extra = _parse_fields(frame), None
+        if not fields.keys() <= _UNDERSTOOD:
+            # Such as the `context` that `/api/generate` takes back.
+            others = (Carried((key,), value, "inert") for key, value in fields.items() if key not in _UNDERSTOOD)
+            extra = Extra(DIALECT, tuple(others))
+        self.out.end(self._raw, extra)

@@ -3,14 +3,15 @@
 import re
 from typing import Annotated, Any
 
+from msgspec import Meta
 from msgspec.structs import replace
 
 from tolka_codecs.context import Context
 from tolka_codecs.model import Carried, Extra
-from tolka_codecs.wire import Carry, Wire
+from tolka_codecs.wire import Carry, Int64, Wire
 
 # Ollama takes 40.0 for 40, and some clients send that.
-Whole = int | float | None
+Whole = Int64 | Annotated[float, Meta(ge=-(2**53), le=2**53)] | None
 _Number = Annotated[int | float | None, Carry()]
 
 _DURATION = re.compile(r"[-+]?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)")

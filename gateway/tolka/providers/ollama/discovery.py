@@ -69,6 +69,7 @@ def model_of(name: str, shown: "ShowResponse", version: str) -> Model:
         tools="tools" in can,
         thinking="thinking" in can,
         vision="vision" in can,
+        audio="audio" in can,
         sampling=_NO_PENALTIES if on_go else PROFILE.sampling,
         own_stop=tuple(ast.literal_eval(value) for key, value in settings if key == "stop"),
         embedding_width=facts.get(f"{architecture}.embedding_length") if "embedding" in can else None,
