@@ -87,8 +87,9 @@ def _input(request: ChatRequest, added_tools: list[tuple[int, Raw]], ctx: Contex
         else:
             encode_message(message, items, ctx)
     items += [raw for _, raw in reversed(waiting)]
-    if spelled(request.extra, DIALECT, "string") and len(items) == 1 and items[0].get("role") == "user":
-        return {"instructions": instructions, "input": items[0]["content"] if len(items[0]) == 3 else items}
+    match items:
+        case [{"role": "user", "content": str(text)}] if spelled(request.extra, DIALECT, "string"):
+            return {"instructions": instructions, "input": text}
     return {"instructions": instructions, "input": items}
 
 

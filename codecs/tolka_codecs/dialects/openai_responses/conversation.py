@@ -27,11 +27,12 @@ from tolka_codecs.model import (
     invalid,
 )
 from tolka_codecs.protocols import PARSE_ERRORS
-from tolka_codecs.wire import Parser, Unknown, extra_of
+from tolka_codecs.wire import Carry, Parser, Unknown, check_depth, extra_of
 
 # Stands for a call's id, as the owner of a seal that belongs to the text before it.
 TEXT_OWNER = "$text"
 WHOLE_ITEM = Extra(DIALECT, spelling=frozenset({"item"}))
+_INERT = Carry(inert=(...,))
 _IN_LIST = Extra(DIALECT, spelling=frozenset({"list"}))
 # What a provider did by itself. Another can go on without it, but not without any other item.
 _DISPENSABLE = frozenset(
@@ -67,7 +68,7 @@ def _tagged(raw: Raw) -> Raw | bytes:
 
 
 class Conversation:
-    __slots__ = ("_box", "_calls", "_seals", "added_tools", "messages", "sealed")
+    __slots__ = ("_box", "_calls", "_last_said", "_seals", "added_tools", "messages", "sealed")
 
     def __init__(self, box: Toolbox, messages: list[Message]) -> None:
         self._box = box
@@ -78,6 +79,7 @@ class Conversation:
         # The name of each call so far, and the seals that came for calls, by id.
         self._calls: dict[str, str] = {}
         self._seals: dict[str, Seal] = {}
+        self._last_said: Content | None = None
 
     def read(self, items: list[tuple[Raw, shapes.Item]]) -> None:
         for index, (raw, item) in enumerate(items):
@@ -90,6 +92,7 @@ class Conversation:
             elif type(item) is shapes.ReasoningItem:
                 self._reasoning(item)
             elif type(item) is shapes.AdditionalTools:
+                check_depth(bytes(raw), f"input[{index}]")
                 self._box.add(item.tools, f"input[{index}].tools", ("added",))
                 self.added_tools.append((len(self.messages), raw))
             elif isinstance(item, Unknown):
@@ -106,7 +109,7 @@ class Conversation:
         return messages[-1].parts
 
     def _message(self, item: shapes.MessageItem, index: int) -> None:
-        fields = _leftovers(item) if item.id or item.status or item.phase or item.rest else []
+        fields = _leftovers(item) if item.phase or _marked(item) else []
         content = item.content
         if item.role == "assistant":
             return self._said(content, fields, index)
@@ -120,26 +123,24 @@ class Conversation:
     def _said(self, content: str | list[shapes.Block] | None, fields: list[Carried], index: int) -> None:
         if isinstance(content, str):
             if content:
-                self._turn().append(Text(content, extra=extra_of(DIALECT, fields)))
+                self._say(Text(content, extra=extra_of(DIALECT, fields)))
             return
         for position, block in enumerate(content or ()):
-            plain = type(block) is shapes.OutputText and block.annotations is None and not block.rest
-            if plain and not (fields or position):
-                assert isinstance(block, shapes.OutputText)
-                self._turn().append(Text(block.text, extra=_IN_LIST))
-                continue
-            part = decode_block(block, f"input[{index}].content")
             own = [] if isinstance(block, Unknown) else block.leftovers("content")
-            part.extra = (
-                extra_of(DIALECT, own, ("continues",)) if position else extra_of(DIALECT, fields + own, ("list",))
-            )
-            self._turn().append(part)
+            part = decode_block(block, f"input[{index}].content")
+            if position:
+                part.extra = extra_of(DIALECT, own, ("continues",))
+            else:
+                part.extra = extra_of(DIALECT, fields + own, ("list",)) if fields or own else _IN_LIST
+            self._say(part)
+
+    def _say(self, part: Content) -> None:
+        self._turn().append(part)
+        self._last_said = part
 
     def _call(self, item: shapes.FunctionCall | shapes.CustomCall) -> ToolCall:
         name = self._calls[item.call_id] = self._box.flat_name(item.namespace, item.name)
-        if type(item) is shapes.FunctionCall and not (
-            item.id or item.status or item.namespace or item.caller or item.rest
-        ):
+        if type(item) is shapes.FunctionCall and not (item.namespace or item.caller or _marked(item)):
             return ToolCall(item.call_id, name, item.arguments or "{}")
         fields, custom = _leftovers(item), isinstance(item, shapes.CustomCall)
         if item.namespace:
@@ -150,7 +151,7 @@ class Conversation:
     def _result(self, item: shapes.FunctionOutput, index: int) -> ToolResult:
         name, output = self._calls.get(item.call_id, ""), item.output
         plain = type(item) is shapes.FunctionOutput and type(output) is str
-        if plain and not (item.id or item.status or item.name or item.caller or item.rest):
+        if plain and not (item.name or item.namespace or item.caller or _marked(item)):
             return ToolResult(item.call_id, name, [Text(str(output))])
         if type(output) is list and any(type(block) is shapes.RefusalBlock for block in output):
             raise invalid(f"input[{index}].output", "a tool's output cannot hold a refusal.")
@@ -164,9 +165,8 @@ class Conversation:
         seal = envelope.seal
         self.sealed |= seal is not None
         if seal is not None and envelope.owner == TEXT_OWNER:
-            turn = self.messages[-1].parts if self.messages and self.messages[-1].role == "assistant" else []
-            if said := [part for part in turn if type(part) is Text]:
-                said[-1].seal = seal
+            if self._last_said is not None:
+                self._last_said.seal = seal
             return
         if seal is not None and envelope.owner is not None:
             self._seals[envelope.owner] = seal
@@ -181,9 +181,14 @@ class Conversation:
             for key, thoughts in (("summary", item.summary), ("content", item.content)):
                 if thoughts is not None:
                     nodes = [{"type": each.type, "text": each.text} | (each.rest or {}) for each in thoughts]
-                    fields.append(Carried((key,), nodes, "inert"))
+                    fields.append(_INERT.carry((key,), nodes))
         if text or seal or carry_id(item.id):
             self._turn().append(Reasoning(text, seal=seal, extra=extra_of(DIALECT, fields)))
+
+
+def _marked(item: shapes.Identified) -> bool:
+    """Agents send hundreds of plain items, so those skip the search for leftovers."""
+    return bool(item.id or item.status or item.passthrough or item.rest)
 
 
 def _leftovers(item: shapes.Identified) -> list[Carried]:

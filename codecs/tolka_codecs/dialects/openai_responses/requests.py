@@ -43,6 +43,8 @@ def decode_request(body: shapes.Body, items: list[tuple[Raw, shapes.Item]], box:
     if not talk.messages and body.prompt is None and body.conversation is None:
         raise GatewayError("invalid_request", "`input` is required.", param="input", code="missing_required_parameter")
     if talk.added_tools:
+        # A tool that is added again replaces the earlier one.
+        box.tools = list({tool.name: tool for tool in box.tools}.values())
         fields.append(Carried(("input",), talk.added_tools, "inert"))
     include = body.include or ()
     if body.include is not None:

@@ -42,7 +42,7 @@ class Response(Output):
     def __init__(self, ctx: ReplyContext, settings: Node, origins: dict[str, Origin], always_sealed: bool) -> None:
         super().__init__(ctx, origins, always_sealed)
         self.id = f"resp_{ctx.id}"
-        self._opening = {
+        self._opening: Node = {
             "id": self.id,
             "object": "response",
             "created_at": int(ctx.created),
@@ -69,7 +69,7 @@ class Response(Output):
         return self.complete(reply.usage, reply.extra)
 
     def complete(self, usage: Usage, extra: Extra | None) -> bytes:
-        node = self._opening | {"output": self.items, "usage": encode_usage(usage)}
+        node: Node = self._opening | {"output": self.items, "usage": encode_usage(usage)}
         if reason := INCOMPLETE.get(self.stop.reason):
             node |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
         else:

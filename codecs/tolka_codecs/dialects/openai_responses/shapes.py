@@ -6,7 +6,7 @@ the strict parse.
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Raw
+from msgspec import Meta, Raw, field
 
 from tolka_codecs.dialects.openai_chat.shapes import Alternatives, InputAudio, Penalty, Share
 from tolka_codecs.model import Effort
@@ -61,7 +61,8 @@ Block = InputText | OutputText | RefusalBlock | ImageBlock | FileBlock | AudioBl
 class Identified(Wire, kw_only=True):
     id: str | None = None
     status: Inert = None
-    internal_chat_message_metadata_passthrough: Inert = None
+    # Codex's, on every item that it sends to what it takes for OpenAI.
+    passthrough: Inert = field(default=None, name="internal_chat_message_metadata_passthrough")
 
 
 class MessageItem(Identified, tag="message"):
@@ -110,8 +111,9 @@ class CustomOutput(FunctionOutput, tag="custom_tool_call_output"):
     pass
 
 
-class AdditionalTools(Wire, tag="additional_tools"):
+class AdditionalTools(Identified, tag="additional_tools"):
     tools: list[Raw]
+    role: str | None = None
 
 
 class Reference(Wire, tag="item_reference"):

@@ -32,7 +32,7 @@ class Origin(NamedTuple):
 class Toolbox:
     """The tools of one request."""
 
-    __slots__ = ("_flat_names", "hosted", "origins", "tools")
+    __slots__ = ("_flat_names", "_taken", "hosted", "origins", "tools")
 
     def __init__(self) -> None:
         self.tools: list[Tool] = []
@@ -40,6 +40,7 @@ class Toolbox:
         # By canonical name, for the tools that were reshaped.
         self.origins: dict[str, Origin] = {}
         self._flat_names: dict[tuple[str | None, str], str] = {}
+        self._taken: set[str] = set()
 
     @classmethod
     def holding(cls, tools: list[Tool]) -> "Toolbox":
@@ -57,6 +58,7 @@ class Toolbox:
         """Returns the tools as a response repeats them, where a function has every field."""
         wires = [_parse_tool(raw, f"{at}[{index}]") for index, raw in enumerate(raws)]
         repeated: list[Raw | Node] = list(raws)
+        self._taken.update(wire.name for wire in wires if isinstance(wire, shapes.FunctionTool | shapes.CustomTool))
         for index, wire in enumerate(wires):
             if type(wire) is shapes.FunctionTool:
                 self.tools.append(_decode_function(wire, at, spelling))
@@ -65,7 +67,7 @@ class Toolbox:
             elif type(wire) is shapes.CustomTool:
                 self._reshape(wire, None, at, spelling)
             elif type(wire) is shapes.Namespace:
-                self._flatten(wire, wires, at, spelling)
+                self._flatten(wire, at, spelling)
             elif isinstance(wire, Unknown):
                 self.hosted.append(Foreign(DIALECT, wire.raw, extra=extra_of(DIALECT, (), spelling)))
         return repeated
@@ -73,16 +75,16 @@ class Toolbox:
     def flat_name(self, namespace: str | None, name: str) -> str:
         return self._flat_names.get((namespace, name)) or (f"{namespace.rstrip('_')}__{name}" if namespace else name)
 
-    def _flatten(self, group: shapes.Namespace, beside: list[Any], at: str, spelling: tuple[str, ...]) -> None:
+    def _flatten(self, group: shapes.Namespace, at: str, spelling: tuple[str, ...]) -> None:
         head = present({"type": "namespace", "name": group.name, "description": group.description})
         unknown = group.leftovers("namespace")
-        taken = {tool.name for tool in self.tools} | {getattr(wire, "name", "") for wire in beside}
         for position, wire in enumerate(group.tools):
-            name = self.flat_name(group.name, wire.name)
-            while name in taken:
-                name += "_"
-            taken.add(name)
-            self._flat_names[group.name, wire.name] = name
+            if (group.name, wire.name) not in self._flat_names:
+                name = self.flat_name(group.name, wire.name)
+                while name in self._taken:
+                    name += f"_{len(self.tools)}"
+                self._taken.add(name)
+                self._flat_names[group.name, wire.name] = name
             tool = self._reshape(wire, head.copy(), at, spelling, unknown)
             if group.description and not position:
                 about = f"About the tools of `{group.name}`: {group.description}"
