@@ -11,6 +11,9 @@ from tolka_codecs.model import Part, Reasoning, Seal, ToolCall, invalid
 _VERSION = b"tolka1"
 _PREFIX = base64.b64encode(_VERSION).decode()
 
+# The `code` of an error by which a provider refuses its own seal. The engine then asks again without any.
+STALE_SEAL = "stale_signature"
+
 
 class Envelope(msgspec.Struct, array_like=True, omit_defaults=True):
     seal: Seal | None = None

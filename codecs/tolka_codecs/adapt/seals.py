@@ -16,11 +16,12 @@ def fit(plan: Plan, ctx: Context) -> None:
         for part in message.parts:
             if part.seal is not None and part.seal.issuer != issuer:
                 ctx.notes.add("messages[].signature", "dropped", "only the provider that issued it can read it")
-                plan.change(messages=_unsealed(request.messages, issuer))
+                plan.change(messages=unsealed(request.messages, issuer))
                 return
 
 
-def _unsealed(messages: list[Message], issuer: str | None) -> list[Message]:
+def unsealed(messages: list[Message], issuer: str | None) -> list[Message]:
+    """The messages with no seals but those of `issuer`."""
     kept = []
     for message in messages:
         parts: list[Part] = []

@@ -10,26 +10,36 @@ from tolka.engine.seals import SealKeeper
 from tolka.providers.base import Chats, Emit
 from tolka_codecs.adapt.estimate import BYTES_PER_TOKEN, prompt_tokens
 from tolka_codecs.adapt.plan import plan
+from tolka_codecs.adapt.seals import unsealed
 from tolka_codecs.adapt.step import BadOutput, Plan
+from tolka_codecs.context import Context
 from tolka_codecs.model import ChatRequest, Delta, End, Event, GatewayError, PartStart, ToolCall, Usage
+from tolka_codecs.seals import STALE_SEAL
 
 
 async def relay(attempt: Attempt, request: ChatRequest, deliver: Emit) -> None:
-    """One request to one host. A model that breaks its contract gets a second try, if nothing has gone out."""
+    """One request to one host. A broken contract or a refused seal gets a second try, if nothing has gone out."""
     if keeper := SealKeeper.of(attempt, request):
         request = await keeper.restore()
     first = _Relay(attempt, plan(request, attempt.call.ctx), deliver, keeper)
     try:
         await first.run()
     except GatewayError as error:
-        if error.kind != "bad_model_output" or first.held is None:
+        if first.held is None or (amended := _second_try(request, error, attempt.call.ctx)) is None:
             raise
         second = attempt.again()
-        second.call.ctx.notes.add(
-            "reply", "repaired", "the model's first reply broke its contract, so it was asked again"
-        )
-        amended = error.retry if isinstance(error, BadOutput) else None
-        await _Relay(second, plan(amended or request, second.call.ctx), deliver, keeper).run()
+        await _Relay(second, plan(amended, second.call.ctx), deliver, keeper).run()
+
+
+def _second_try(request: ChatRequest, error: GatewayError, ctx: Context) -> ChatRequest | None:
+    if error.kind == "bad_model_output":
+        ctx.notes.add("reply", "repaired", "the model's first reply broke its contract, so it was asked again")
+        return error.retry or request if isinstance(error, BadOutput) else request
+    if error.code == STALE_SEAL and not ctx.strict:
+        # A seal can be bound to an account, or to a prompt that has since changed. Every later turn would fail too.
+        ctx.notes.add("messages[].signature", "dropped", "the provider no longer accepts it")
+        return replace(request, messages=unsealed(request.messages, None))
+    return None
 
 
 class _Relay:

@@ -1,5 +1,6 @@
 """Anthropic's error object, both ways."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -7,6 +8,7 @@ import msgspec
 from tolka_codecs.dialects.overflow import overflow_in
 from tolka_codecs.model import GatewayError, upstream_error
 from tolka_codecs.protocols import PARSE_ERRORS, HttpResponse, json_response
+from tolka_codecs.seals import STALE_SEAL
 
 _STATUSES = {
     "invalid_request_error": 400,
@@ -20,6 +22,9 @@ _STATUSES = {
     "timeout_error": 504,
 }
 _TYPES = {status: kind for kind, status in _STATUSES.items()}
+_STALE = re.compile(
+    r"Invalid `(signature|data)` in `\w*thinking` block|`redacted_thinking` blocks .* cannot be modified"
+)
 
 
 def error_body(error: GatewayError) -> dict[str, Any]:
@@ -51,6 +56,8 @@ def classify(body: bytes, status: int | None = None) -> GatewayError:
     words, status = words[:1000], status or _STATUSES.get(kind, 500)
     if status != 429 and (overflow := overflow_in(words)):
         return overflow
+    if status == 400 and _STALE.search(words):
+        return GatewayError("invalid_request", words, code=STALE_SEAL, upstream_status=status)
     # An empty account is the operator's problem, though it comes as a 400.
     return upstream_error(402 if "credit balance is too low" in words else status, words)
 
