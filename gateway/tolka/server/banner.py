@@ -23,7 +23,7 @@ async def greet(engine: Engine, scheme: str, host: str, port: int) -> None:
     _say(f"  Models           {', '.join(model.name for model in models[:MAX_NAMES]) or 'none yet'}{more}")
     if example := next((model.name for model in models if model.profile and model.profile.chat), None):
         body = json.dumps({"model": example, "messages": [{"role": "user", "content": "Say hello."}]})
-        key = ' -H "Authorization: Bearer $TOLKA_KEY"' if getattr(engine.config, "keys", None) else ""
+        key = ' -H "Authorization: Bearer $TOLKA_KEY"' if engine.keyring.closed else ""
         _say(f"\nTry it:\n  curl {url}/v1/chat/completions{key} -d {shlex.quote(body)}\n")
 
 

@@ -31,7 +31,9 @@ def router(engine: Engine) -> APIRouter:
         count = sum(any(host.healthy for host in serving) for serving in hosts)
         real = {host for serving in hosts for host in serving if host.provider.url}
         status: Literal["ready", "degraded", "unavailable"] = "ready" if count == len(hosts) else "degraded"
-        if not count or (real and not any(host.healthy for host in real)):
+        # Without the store of keys, most callers would be refused.
+        locked_out = engine.keyring.closed and engine.keyring.failure
+        if locked_out or not count or (real and not any(host.healthy for host in real)):
             status, response.status_code, response.headers["retry-after"] = "unavailable", 503, "2"
         return Readiness(status=status, routes=len(hosts), routes_ready=count)
 
