@@ -142,6 +142,7 @@ OFF = {"type": "disabled"}
         ("claude-opus-4-6", THINK | FORCE, {"thinking": {"type": "adaptive"}, "tool_choice": {"type": "any"}}, ""),
         ("claude-opus-4-6", {"reasoning_effort": "xhigh"}, {"output_config": {"effort": "high"}}, "effort=changed"),
         (NEW, {"reasoning": {"max_tokens": 3000}}, {"output_config": {"effort": "low"}}, "budget=changed"),
+        ("qwen3-claude-4.6-distill", THINK, {"max_tokens": 8192, "output_config": None}, "thinking=emulated"),
         (NEW, THINK, {"thinking": {"type": "adaptive", "display": "summarized"}}, ""),
         (NEW, {"temperature": 0.2}, {"temperature": None}, "temperature=dropped"),
         (NEW, {"reasoning_effort": "none"}, {"thinking": None, "output_config": {"effort": "low"}}, "thinking=changed"),
@@ -152,6 +153,20 @@ def test_each_models_rules_settle_a_clash_with_a_note(from_openai, model, fields
     sent, notes = from_openai(model, **fields)
     assert {key: sent.get(key) for key in expected} == expected
     assert note in notes if note else notes == ""
+
+
+def test_a_model_that_refuses_a_forced_tool_is_asked_in_words(from_openai):
+    sent, notes = from_openai(NEW, **FORCE)
+    assert "tool_choice" not in sent and "tool_choice=emulated" in notes
+    assert "get_weather" in json.dumps(sent["messages"])
+
+
+def test_any_json_object_is_asked_for_through_a_tool(from_openai):
+    def answer(request):
+        return message({**CALL, "name": request.json["tool_choice"]["name"]}, stop="tool_use")
+
+    sent, notes = from_openai(response_format={"type": "json_object"}, answer=answer)
+    assert "output_config" not in sent and "response_format=emulated" in notes
 
 
 def test_settings_that_need_thinking_go_with_it(cloud, claude):

@@ -1,12 +1,46 @@
 """What must come back on the second turn of a tool loop: seals, reasoning, and the same aliases."""
 
+import json
 import re
 
 import pytest
+from anthropic import Anthropic
+from msgspec.structs import replace
 
-from tests.anthropic.claude import CALL, CALL_ID, HI, OMITTED, REDACTED, THOUGHT, WEATHER, answering, ask, message, text
+from tests.anthropic.claude import (
+    CALL,
+    CALL_ID,
+    HI,
+    OMITTED,
+    REDACTED,
+    THOUGHT,
+    WEATHER,
+    answering,
+    ask,
+    blocks,
+    message,
+    text,
+)
 from tests.rig.puppet import WEATHER as FUNCTION
-from tests.rig.upstream import Reply
+from tests.rig.upstream import Reply, Stream, Upstream
+from tolka_codecs.context import ReplyContext
+from tolka_codecs.dialects.anthropic.messages import Messages
+from tolka_codecs.model import (
+    Delta,
+    End,
+    PartEnd,
+    PartStart,
+    Reasoning,
+    Seal,
+    Start,
+    Stop,
+    Stopped,
+    Text,
+    ToolCall,
+    Usage,
+)
+from tolka_codecs.protocols import HttpRequest
+from tolka_codecs.stream.collect import collect
 
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 MODEL = "claude-sonnet-4-5"
@@ -154,3 +188,34 @@ def test_tool_names_get_aliases_that_the_client_never_sees(cloud, claude, stream
     assert len(set(aliases)) == 5 and all(re.fullmatch(r"[\w-]{1,64}", alias) for alias in aliases)
     assert aliases[0] == sent["tool_choice"]["name"] == sent["messages"][1]["content"][0]["name"]
     assert (aliases[2], said["tool_calls"][0]["function"]["name"]) == ("fs_read", "fs.read")
+
+
+@both_ways
+@pytest.mark.parametrize("late", [False, True], ids=["given at the start", "given at the end"])
+def test_another_issuers_seals_return_to_their_parts_through_signatures(stream, late):
+    parts = [
+        Reasoning("Hm.", seal=Seal("openai", "encrypted", redacted=True, item_id="rs_1")),
+        Text("Looking.", seal=Seal("google", "on the text")),
+        ToolCall("a", "get_weather", "{}", seal=Seal("google", "on the call")),
+        ToolCall("b", "get_weather", "{}"),
+    ]
+    events = [Start()]
+    for part in parts:
+        field = "arguments" if isinstance(part, ToolCall) else "text"
+        opening = replace(part, seal=None if late else part.seal, **{field: ""})
+        events += PartStart(opening), Delta(getattr(part, field)), PartEnd(0, part.seal if late else None)
+    events += Stopped(Stop("tool_calls")), End(Usage(1, 1))
+
+    def decode(*messages):
+        return Messages(HttpRequest("/v1/messages", json.dumps({"model": "m", "messages": messages}).encode()))
+
+    def serve(request):
+        exchange, ctx = decode(*HI), ReplyContext("1", 0)
+        if stream:
+            return Stream([exchange.stream(ctx).encode(events)], content_type="text/event-stream")
+        return Reply(exchange.reply(collect(events), ctx).body)
+
+    with Upstream() as server, Anthropic(base_url=server.url, api_key="any") as client:
+        server.on("/v1/messages", serve)
+        said = blocks(ask(client, stream, model="m", messages=HI))
+    assert decode(*HI, {"role": "assistant", "content": said}).request.messages[1].parts == parts

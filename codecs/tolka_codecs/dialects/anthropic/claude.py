@@ -27,7 +27,7 @@ MIN_BUDGET = 1024
 # For a model whose own limit is not known.
 DEFAULT_MAX_TOKENS = 8192
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 32768}
-_NAME = re.compile(r"(?<!\d)(\d)(?:[-.](\d)(?!\d))?(?!\d)")
+_VERSION = re.compile(r"(?<!\d)(\d)(?:[-.](\d)(?!\d))?(?!\d)")
 _NEWEST = 99.0
 
 PROFILE = Profile(
@@ -47,12 +47,12 @@ PROFILE = Profile(
 
 @lru_cache(maxsize=256)
 def profile_of(model: str) -> Profile | None:
-    """From any id with `claude` in it, such as Bedrock's. A version newer than these rules gets the newest of them."""
-    _, claude, name = model.lower().partition("claude")
-    if not claude:
+    """`None` for another maker's model, also one named after Claude. A version past these rules gets the newest."""
+    if not (claude := re.search(r"(?:^|[./])claude(.*)", model.lower())):
         return None
+    name = claude[1]
     line = next((line for line in ("opus", "sonnet", "haiku") if line in name), "fable")
-    found = _NAME.search(re.sub(r"-v\d.*", "", name))
+    found = _VERSION.search(re.sub(r"-v\d.*", "", name))
     version = float(f"{found[1]}.{found[2] or 0}") if found else _NEWEST
     traits = {
         "claude": True,
@@ -162,6 +162,8 @@ def _nearest_effort(effort: str, ctx: Context) -> str:
 
 def _think_to_a_budget(settled: Settled, wish: Thinking, request: ChatRequest, ctx: Context) -> None:
     budget = wish.budget or _BUDGETS[wish.effort or "medium"]
+    if wish.budget is None and budget >= settled.max_tokens:
+        budget = max(settled.max_tokens // 2, 1)
     if "claude" in ctx.profile.traits:
         if obstacle := _obstacle(request, settled.max_tokens):
             ctx.notes.add("thinking", "dropped", obstacle)
