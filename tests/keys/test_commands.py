@@ -138,7 +138,7 @@ def test_a_newer_schema_is_refused_and_left_as_it_is(tolka, tmp_path, free_port)
 
 def test_no_key_is_in_any_log_error_metric_file_or_upstream_request(serve, upstream):
     providers = {"up": Gated(upstream).provider}
-    keys = [key("admin", admin=True), key("limited", requests_per_minute=2)]
+    keys = [key("admin", admin=True), key("limited", requests_per_minute=1)]
     app = serve({"providers": providers, "models": {"m": "up/m"}, "keys": keys})
     secrets = [create_key(app, "stored"), secret("admin"), secret("limited"), secret("wrong")]
     eventually(lambda: status_with(app, secrets[0], "m") == 200)

@@ -30,11 +30,11 @@ def create(
     ] = None,
     admin: Annotated[bool, typer.Option("--admin", help="May see everyone's usage and unload models.")] = False,
     expires: Annotated[str | None, typer.Option(help="A span such as 12h or 30d, or a date or time (UTC).")] = None,
-    requests_per_minute: int | None = None,
-    tokens_per_minute: int | None = None,
-    max_concurrency: int | None = None,
-    monthly_tokens: int | None = None,
-    monthly_cost: Annotated[float | None, typer.Option(help="In the currency of `prices`.")] = None,
+    requests_per_minute: Annotated[int | None, typer.Option(help="The most requests in any minute.")] = None,
+    tokens_per_minute: Annotated[int | None, typer.Option(help="The most tokens, in and out, in any minute.")] = None,
+    max_concurrency: Annotated[int | None, typer.Option(help="The most requests in flight.")] = None,
+    monthly_tokens: Annotated[int | None, typer.Option(help="A budget of tokens for each month (UTC).")] = None,
+    monthly_cost: Annotated[float | None, typer.Option(help="Likewise in the currency of `prices`.")] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Take over an existing name, with its usage and stored responses.")
     ] = False,
