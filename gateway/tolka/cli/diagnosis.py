@@ -136,7 +136,7 @@ class _Doctor:
             return Finding("warning", subject, "the provider does not list this model.", remedy)
         if profile.chat and window and window < AGENT_WINDOW:
             capped = window == getattr(host.provider.settings, "max_context", None)
-            remedy = f"Raise providers.{target.pool.name}.max_context" if capped else "Give them a model with room"
+            remedy = f"Raise providers.{target.pool.name}.max_context" if capped else "For them, route to another model"
             words = f"its window of {window:,} tokens is too small for coding agents."
             return Finding("warning", subject, words, f"{remedy}: they need {AGENT_WINDOW:,} or more.")
         facts = [*profile.capabilities, window and f"a window of {window:,} tokens", self._ask and "answered"]

@@ -79,7 +79,7 @@ class App(FastAPI):
             except GatewayError as error:
                 # A browser cannot send a key for an address that was typed, so this refusal asks for one.
                 signs_in = error.status == 401 and path == "/docs"
-                return await (pages.page("docs.html", 401) if signs_in else _refuse(None, error))(scope, receive, send)
+                return await (pages.page(401) if signs_in else _refuse(None, error))(scope, receive, send)
         return await super().__call__(scope, receive, send)
 
 

@@ -61,7 +61,8 @@ class Watching:
 
     def _wanted(self) -> bool:
         settings = self._engine.config.server
-        return settings.access_log or settings.metrics or settings.dashboard or self._traces is not None
+        dashboard = settings.dashboard or self._history.captures.on
+        return settings.access_log or settings.metrics or dashboard or self._traces is not None
 
     def _read(self, records: list[Record]) -> None:
         settings = self._engine.config.server

@@ -22,7 +22,7 @@ def is_static(path: str) -> bool:
     return path == "/ui" or (path.startswith("/ui/") and not path.startswith("/ui/api/"))
 
 
-def page(name: str, status: int = 200) -> Response:
+def page(status: int = 200, name: str = "page.html") -> Response:
     path = _FOLDER / name
     return FileResponse(path, status, _HEADERS, _MEDIA_TYPES[path.suffix])
 
@@ -33,12 +33,9 @@ def router() -> APIRouter:
     names = {path.name for path in _FOLDER.iterdir() if path.suffix in _MEDIA_TYPES and path.suffix != ".html"}
 
     @routes.get("/ui")
-    async def dashboard() -> Response:
-        return page("dashboard.html")
-
     @routes.get("/docs")
-    async def docs() -> Response:
-        return page("docs.html")
+    async def shell() -> Response:
+        return page()
 
     @routes.get("/ui/")
     async def without_slash() -> Response:
@@ -48,6 +45,6 @@ def router() -> APIRouter:
     async def file(name: str) -> Response:
         if name not in names:
             raise HTTPException(404)
-        return page(name)
+        return page(name=name)
 
     return routes

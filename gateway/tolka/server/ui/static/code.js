@@ -8,13 +8,16 @@ const TOKEN = /("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)(:?)|[{[]\s*[}\]]|[{}[\],]|[^"{}[\
 /** Keys in `marked` stand out. */
 export function highlight(text, marked) {
   if (text.length > MAX_COLOURED) return text;
-  const indent = isJson(text) ? indenter() : (token) => token;
+  const indent = isJson(text) ? indenter() : spaceLines;
   return Array.from(text.matchAll(TOKEN), ([token, string, colon]) => {
     if (!string) return indent(token);
     if (!colon) return el("span.string", string);
     return [el(marked?.has(string.slice(1, -1)) ? "mark" : "span.key", string), indent(colon)];
   });
 }
+
+/** In a stream with an object on each line, a gap tells wrapped lines from new ones. */
+const spaceLines = (token) => (token === "\n" ? [token, el("span.gap")] : token);
 
 function isJson(text) {
   try {

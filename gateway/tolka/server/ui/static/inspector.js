@@ -40,7 +40,11 @@ function draw(id) {
     ),
     facts(shown),
     shown.failure && failure(shown),
-    el("div.pair", el("section", el("h3", "Attempts"), timeline(shown)), el("section", el("h3", "Notes"), notes(shown))),
+    el(
+      "div.pair",
+      el("section", el("h3", "Attempts"), timeline(shown)),
+      el("section", el("h3", "Notes"), notes(shown)),
+    ),
   ];
 }
 

@@ -44,7 +44,7 @@ function draw(request, bodies) {
     const none = provider === "mock" ? "The mock answers inside the gateway." : "Nothing went to a provider.";
     fill(
       grid,
-      pane(1, "What the client sent", request.dialect, of("asked")[0], "It was refused before its body was read.", noted),
+      pane(1, "What the client sent", request.dialect, of("asked")[0], "Its body was not read.", noted),
       pane(2, "What we sent on", provider, sent[index], none),
       pane(3, "What came back", provider, received[index], sent.length ? "Nothing came back." : none),
       pane(4, "What the client got", request.dialect, of("answered")[0], "Nothing was sent to it."),

@@ -37,7 +37,10 @@ export const playground = {
 reset();
 
 // A browser suggests only the names that match what the field holds, so a click empties it for the choice.
-model.addEventListener("pointerdown", () => ([model.placeholder, model.value] = [model.value || model.placeholder, ""]));
+model.addEventListener("pointerdown", () => {
+  model.placeholder = model.value || model.placeholder;
+  model.value = "";
+});
 model.addEventListener("blur", () => (model.value ||= model.placeholder));
 
 function reset() {
@@ -86,8 +89,8 @@ async function stream(chat, reply) {
   const body = { model: model.value, messages: [...instructions, ...chat], stream: true };
   transcript.scrollTop = transcript.scrollHeight;
   const response = await call("v1/chat/completions", { method: "POST", body, signal: running.signal });
-  const [target, notes, id] = ["tolka-target", "tolka-notes", "request-id"].map((name) => response.headers.get(`x-${name}`));
-  const label = el("span.mono", decodeURIComponent(target ?? ""));
+  const [notes, id] = [response.headers.get("x-tolka-notes"), response.headers.get("x-request-id")];
+  const label = el("span.mono", decodeURIComponent(response.headers.get("x-tolka-target") ?? ""));
   fill(reply.footer, label, notes && el("span.badge.warn", notes), inspect(id));
   for await (const chunk of events(response)) {
     if (chunk.error) throw new Error(chunk.error.message);

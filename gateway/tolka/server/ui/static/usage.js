@@ -8,8 +8,9 @@ import { sum } from "./live.js";
 const PERIODS = { 1: "Today", 7: "Last 7 days", 30: "Last 30 days" };
 const COLUMNS = { requests: "Requests", input_tokens: "Tokens in", output_tokens: "Tokens out", cost: "Cost" };
 
-const options = Object.entries(PERIODS).map(([days, name]) => el("option", { value: days, selected: days === "7" }, name));
+const options = Object.entries(PERIODS).map(([days, name]) => el("option", { value: days }, name));
 const period = el("select", { "aria-label": "Period", onchange: load }, options);
+period.value = 7;
 const content = el("div");
 
 export const usage = {
@@ -31,9 +32,11 @@ function draw(rows) {
   }
   const lines = [...Map.groupBy(rows, (row) => row.key)].flatMap(([key, own]) => {
     const name = el("strong", key || "(no key)");
-    const models = [...Map.groupBy(own, (row) => row.model)].map(([model, same]) => [el("span.mono", model), ...totals(same)]);
+    const byModel = [...Map.groupBy(own, (row) => row.model)];
+    const models = byModel.map(([model, same]) => [el("span.mono", model), ...totals(same)]);
     if (models.length === 1) return [[name, ...models[0]]];
-    return [[name, ...["All models", ...totals(own)].map((cell) => el("strong", cell))], ...models.map((cells) => ["", ...cells])];
+    const together = ["All models", ...totals(own)].map((cell) => el("strong", cell));
+    return [[name, ...together], ...models.map((cells) => ["", ...cells])];
   });
   return [
     table(["Key", "Model", ...Object.values(COLUMNS)], lines),
