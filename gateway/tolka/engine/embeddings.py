@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tolka.engine.attempt import Attempt
 from tolka.engine.host import plain_name
 from tolka.engine.router import Route
+from tolka.engine.token_ids import texts_of
 from tolka.providers.base import Embeds
 from tolka_codecs.context import Context
 from tolka_codecs.model import EmbeddingRequest, Embeddings, GatewayError, Usage, invalid
@@ -29,7 +30,8 @@ async def embed(attempt: Attempt, request: EmbeddingRequest) -> Embeddings:
     if not isinstance(provider, Embeds) or not ctx.profile.embeddings:
         raise ctx.unsupported("model", "it is not an embedding model.")
     if request.token_ids is not None:
-        raise invalid("input", "send text, not token ids. In LangChain, set check_embedding_ctx_length=False.")
+        request = replace(request, texts=await texts_of(request.token_ids), token_ids=None)
+        ctx.notes.add("input", "emulated", "the token ids were read as cl100k's, and sent as text")
     if not 0 < len(request.texts) <= MAX_TEXTS:
         raise invalid("input", f"expected from 1 to {MAX_TEXTS} texts.")
     size = ctx.profile.embedding_batch or MAX_TEXTS
