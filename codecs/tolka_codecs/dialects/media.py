@@ -6,6 +6,8 @@ from urllib.parse import unquote_to_bytes
 
 from tolka_codecs.model import Media, invalid
 
+# The trait of a target that must get no image that has not been decoded first: Ollama's runner crashes on bad ones.
+FRAGILE = "fragile_images"
 _SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"%PDF": "application/pdf"}
 
 
@@ -37,7 +39,7 @@ def to_url(media: Media) -> str:
 def sniff(data: str) -> str | None:
     """The media type that the first bytes of this base64 show."""
     try:
-        head = base64.b64decode(data[:16])
+        head = base64.urlsafe_b64decode(data[:16])
     except (binascii.Error, ValueError):
         return None
     if head.startswith(b"RIFF"):

@@ -6,8 +6,9 @@ import msgspec
 from msgspec import Raw
 
 from tolka_codecs.context import Context
+from tolka_codecs.dialects.media import FRAGILE
 from tolka_codecs.dialects.ollama.decoder import OllamaDecoder
-from tolka_codecs.dialects.ollama.errors import decode_error
+from tolka_codecs.dialects.ollama.errors import STRAY_IMAGE_TAG, decode_error
 from tolka_codecs.dialects.ollama.parts import encode_content, encode_messages, encode_tool
 from tolka_codecs.model import (
     ChatRequest,
@@ -49,10 +50,21 @@ class Chat:
         if request.extra is not None:
             _note_truncation(request.extra, ctx)
         path = "/api/generate" if request.completion else "/api/chat"
-        return HttpRequest(path, msgspec.json.encode(_with_route_options(ctx.finish(body, request.extra), ctx)))
+        encoded = msgspec.json.encode(_with_route_options(ctx.finish(body, request.extra), ctx))
+        return HttpRequest(path, _without_image_tags(encoded, body, ctx) if ctx.profile.vision else encoded)
 
     def decoder(self, request: ChatRequest, ctx: Context) -> OllamaDecoder:
         return OllamaDecoder(ctx)
+
+
+def _without_image_tags(encoded: bytes, body: dict[str, Any], ctx: Context) -> bytes:
+    """To a vision model `[img-0]` is the place of an image. Only a raw prompt can mean that."""
+    has_images = "images" in body or any("images" in message for message in body.get("messages", ()))
+    at_risk = "raw" not in body if has_images else STRAY_IMAGE_TAG in ctx.profile.traits
+    if not at_risk or b"[img-" not in encoded:
+        return encoded
+    ctx.notes.add("messages[].content", "changed", "`[img-` became `[img_`, or Ollama would put an image there")
+    return encoded.replace(b"[img-", b"[img_")
 
 
 def _note_truncation(extra: Extra, ctx: Context) -> None:
@@ -153,5 +165,6 @@ PROFILE = Profile(
     image_types=frozenset({"image/png", "image/jpeg"}),
     system_anywhere=False,
     logprobs=True,
+    traits=frozenset({FRAGILE}),
 )
 BACKEND = Backend(PROFILE, decode_error, Chat(), Embed())

@@ -8,6 +8,8 @@ from tolka_codecs.dialects.overflow import overflow_in
 from tolka_codecs.model import ErrorKind, GatewayError, upstream_error
 from tolka_codecs.protocols import PARSE_ERRORS, HttpResponse
 
+# The code of an error, and then the trait with which the request is sent again. Searching each one first costs more.
+STRAY_IMAGE_TAG = "stray_image_tag"
 _OUT_OF_MEMORY = (
     r"(?i)requires more system memory|memory layout cannot be allocated|out ?of ?(device )?memory"
     r"|(insufficient|not enough) memory|(failed|unable) to allocate|alloc(ation)? failed"
@@ -18,7 +20,8 @@ _MEANINGS: list[tuple[str, ErrorKind, str | None]] = [
     (r"does not support", "unsupported", None),
     # These are 500s, but the same request would only fail again.
     (r"invalid (JSON schema|format)|option \".*\" must be|vocabulary required for format", "invalid_request", None),
-    (r"^template(:| error)|invalid image index|^image: unknown format", "invalid_request", None),
+    (r"^template(:| error)|^image: unknown format", "invalid_request", None),
+    (r"invalid image index", "invalid_request", STRAY_IMAGE_TAG),
     (_OUT_OF_MEMORY, "bad_upstream", "out_of_memory"),
     (r"pars(e|ing) tool call|tool call pars|XML syntax error", "bad_model_output", None),
 ]

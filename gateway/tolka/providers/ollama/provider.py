@@ -18,6 +18,7 @@ from tolka.providers.ollama.sizing import Sizing
 from tolka.providers.ollama.window import Window
 from tolka_codecs.dialects.ollama import OllamaCodec
 from tolka_codecs.dialects.ollama.backend import encode_load
+from tolka_codecs.dialects.ollama.errors import STRAY_IMAGE_TAG
 from tolka_codecs.dialects.ollama.options import without_privileges
 from tolka_codecs.model import (
     ChatRequest,
@@ -106,7 +107,17 @@ class OllamaProvider(HttpProvider, Loads):
             raise GatewayError("unsupported", message, code="ollama_too_old")
         sizing = Sizing(self, model, call, request.window)
         watch = sizing.watching(request, emit)
-        await sizing.run(lambda size: HttpProvider.chat(self, replace(request, window=size), call, watch))
+
+        def send(size: int | None) -> Awaitable[None]:
+            return HttpProvider.chat(self, replace(request, window=size), call, watch)
+
+        try:
+            await sizing.run(send)
+        except GatewayError as error:
+            if error.code != STRAY_IMAGE_TAG or sizing.spoke:
+                raise
+            call.ctx.profile = replace(call.ctx.profile, traits=call.ctx.profile.traits | {STRAY_IMAGE_TAG})
+            await sizing.run(send)
 
     async def embed(self, request: EmbeddingRequest, call: Call) -> Embeddings:
         """Ollama does not say whether it has cut a text, so it may cut only after it has refused one."""

@@ -33,11 +33,11 @@ class Sizing:
         "_provider",
         "_replicas",
         "_request",
-        "_spoke",
         "_window",
         "ceiling",
         "least",
         "output",
+        "spoke",
         "tokens",
     )
 
@@ -48,7 +48,7 @@ class Sizing:
         self._call = call
         self._window: Window = provider.window(model)
         self._request: ChatRequest | None = None
-        self._spoke = False
+        self.spoke = False
         self.tokens = self.output = 0
         ctx = call.ctx
         self.ceiling = min(ctx.profile.context_window or NO_LIMIT, model.trained)
@@ -121,7 +121,7 @@ class Sizing:
         """Raises, unless another size is worth a try."""
         window = self._window
         if isinstance(error, GatewayError) and error.kind != "context_length":
-            if error.code != "out_of_memory" or self._spoke:
+            if error.code != "out_of_memory" or self.spoke:
                 raise error
             may_shrink = window.ran_out_of_memory(asked)
             if self._replicas:
@@ -132,7 +132,7 @@ class Sizing:
         if asked is None:
             await window.learn_default(self)
         size = min(asked or window.default, self._model.trained)
-        if isinstance(error, GatewayError) and (self._spoke or not self._can_pass(size)):
+        if isinstance(error, GatewayError) and (self.spoke or not self._can_pass(size)):
             raise self._overflow(error, size) from None
         self.tokens = max(self.tokens, size + 1)
 
@@ -156,7 +156,7 @@ class Sizing:
         if events:
             if type(end := events[-1]) is End and type(last := events[-2]) is Stopped and last.stop.reason == "length":
                 self._cut_short(end)
-            self._spoke = True
+            self.spoke = True
         return self._emit(events)
 
     def _cut_short(self, end: End) -> None:
@@ -166,7 +166,7 @@ class Sizing:
         # The reply measures the window, whose size may not have been seen yet.
         size = window.size if window.asked or window.default else end.usage.total
         if self._can_pass(size):
-            if self._may_redo and not self._spoke:
+            if self._may_redo and not self.spoke:
                 # Once only: a model that never stops would fill any window.
                 self._may_redo = False
                 raise _Filled
