@@ -331,7 +331,7 @@ def test_counting_is_the_providers_where_it_has_a_counter(cloud, claude):
     native = count(model=OLD, messages=HI, tools=[WEATHER])
     assert (native.parse().input_tokens, native.headers.get("x-tolka-notes")) == (417, None)
     assert claude.last.json == {"model": OLD, "messages": HI, "tools": [WEATHER]}
-    assert "input_tokens=emulated" in count(model="kimi", messages=HI).headers["x-tolka-notes"]
+    assert count(model="kimi", messages=HI).headers["x-tolka-notes"] == "input_tokens=emulated"
 
 
 def test_the_list_of_models_follows_every_page(cloud, claude):

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from tolka_codecs.context import Context
 from tolka_codecs.dialects.anthropic import claude
@@ -33,6 +34,8 @@ class Chat:
 
 
 def encode_count(request: ChatRequest, ctx: Context) -> HttpRequest:
+    # A count has no output, so the lack of a limit deserves no note.
+    request = replace(request, max_output_tokens=request.max_output_tokens or claude.DEFAULT_MAX_TOKENS)
     body = {key: value for key, value in _body(request, ctx).items() if key not in _NOT_COUNTED}
     return HttpRequest("/v1/messages/count_tokens", msgspec.json.encode(body), _headers(request, ctx))
 
