@@ -78,7 +78,9 @@ class _Doctor:
             return Finding("warning", host.label, f"answers, but gave no list: {error.message}", _remedy(error, host))
         if listed or isinstance(provider, OllamaProvider):
             return Finding("ok", host.label, f"{kind}, {len(listed)} model{'' if len(listed) == 1 else 's'}")
-        return Finding("ok", host.label, f"{kind}, which has no list of models; --ask tries those of its routes")
+        if self._ask:
+            return Finding("ok", host.label, f"{kind}, which lists no models; its routes are tried below")
+        return Finding("warning", host.label, "lists no models, so its routes are not proven.", "Try them with --ask.")
 
     async def route(self, route: Route) -> list[Finding]:
         findings: list[Finding] = []
@@ -170,7 +172,8 @@ async def _try(target: Target, host: Host, profile: Profile) -> None:
 
     provider = host.provider
     call = Call(Context("doctor", provider.dialect, target.model, profile, target.options))
-    if isinstance(provider, Reranks) and profile.rerank and ("rerank" in target.model or not profile.capabilities[1:]):
+    ranks = profile.rerank and ("rerank" in target.model.lower() or not (profile.chat or profile.embeddings))
+    if isinstance(provider, Reranks) and ranks:
         await provider.rerank(RerankRequest(target.model, "Hello", ["Hello"]), call)
     elif isinstance(provider, Embeds) and _embeds(target, profile):
         await provider.embed(EmbeddingRequest(target.model, ["Hello"]), call)
