@@ -77,8 +77,10 @@ class Unknown(Wire, tag=_UNKNOWN):
 
     @property
     def raw(self) -> dict[str, Any]:
+        if self.rest is None or not isinstance(self.rest.get("type"), str):
+            raise invalid("type", f"`{_UNKNOWN}` is not a type.")
         check_depth(msgspec.json.encode(self.rest), "body")
-        return self.rest or {}
+        return self.rest
 
 
 @cache
