@@ -245,6 +245,13 @@ def test_items_without_indexes_that_end_late_or_only_arrive_whole(app, server):
     )
 
 
+def test_what_only_the_last_event_holds_is_not_lost(app, server):
+    steps = [*events_for(0, message("So")), event("output_item.added", 1, item=CALL | {"arguments": ""})]
+    output = [message("So"), CALL | {"new": 1}, SEARCH]
+    server.on("/v1/responses", sse(*steps, event("completed", response=response(*output))))
+    assert create(app, True, model="gpt-5", input="Hi", tools=[WEATHER])["output"] == output
+
+
 def test_interleaved_calls_keep_their_own_arguments(app, server):
     calls = [CALL | {"call_id": city, "arguments": json.dumps({"city": city})} for city in ("Oslo", "Rome")]
     steps = [step for pair in zip(*(events_for(*each) for each in enumerate(calls)), strict=True) for step in pair]

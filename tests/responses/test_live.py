@@ -103,6 +103,15 @@ def test_a_chat_client_gets_two_calls_from_llama_server(app):
     assert [json.loads(call.function.arguments)["city"] for call in said.tool_calls] == ["Oslo", "Rome"]
 
 
+def test_llama_server_obeys_sampling_that_this_api_has_no_field_for(app):
+    def said(**extra):
+        ask = {"model": "llama", "messages": [{"role": "user", "content": "@loop"}], "max_tokens": 4, "temperature": 0}
+        return app.openai.chat.completions.create(**ask, **extra).choices[0].message.content
+
+    assert said().count("tick") == 2
+    assert said(extra_body={"repetition_penalty": 100}).count("tick") == 1
+
+
 def test_llama_server_s_overflow_is_recognised(app):
     with pytest.raises(openai.BadRequestError) as refused:
         app.openai.responses.create(model="llama", input="x" * 5000, stream=True)

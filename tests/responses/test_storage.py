@@ -9,6 +9,7 @@ from tests.responses.wire import WEATHER, create, events_of
 from tests.rig.fake_ollama import call, done, say
 from tolka_codecs.context import ReplyContext
 from tolka_codecs.dialects.openai_responses.create import Create
+from tolka_codecs.dialects.openai_responses.stored import Delete
 from tolka_codecs.model import Choice, End, GatewayError, Reply, Stop, Text, Usage
 from tolka_codecs.protocols import HttpRequest
 
@@ -124,6 +125,15 @@ def test_a_long_chain_takes_linear_space_and_few_reads():
         sizes.append(sum(map(len, store.values())))
     assert [int(message.parts[0].text) for message in exchange.request.messages[::2]] == list(range(200))
     assert sizes[199] < 2.1 * sizes[99] and reads < 10
+
+
+def test_a_turn_that_outlived_its_response_can_still_be_deleted():
+    store = {}
+    turn(store, 1, input="Hi")
+    del store["response:resp_1"]
+    delete = Delete(HttpRequest("", params={"response_id": "resp_1"}))
+    delete.supply({key: store[key] for key in delete.wanted() if key in store})
+    assert not any((store | delete.records()).values())
 
 
 def test_references_cannot_multiply_an_item_past_the_limit():

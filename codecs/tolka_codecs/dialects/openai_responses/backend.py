@@ -27,6 +27,7 @@ from tolka_codecs.wire import present
 # OpenAI refuses a lower limit.
 LEAST_OUTPUT_TOKENS = 16
 _COUNTED = {"model", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "text", "reasoning"}
+_COUNTED |= {"conversation", "truncation"}
 
 
 class Chat:

@@ -8,7 +8,7 @@ from msgspec import Raw
 from tolka_codecs.context import ReplyContext
 from tolka_codecs.dialects.openai_responses import history, shapes
 from tolka_codecs.dialects.openai_responses.conversation import parse_item
-from tolka_codecs.dialects.openai_responses.requests import ENCRYPTED, decode_request, repeat
+from tolka_codecs.dialects.openai_responses.requests import decode_request, repeat
 from tolka_codecs.dialects.openai_responses.response import Response, ResponseStream
 from tolka_codecs.dialects.openai_responses.tools import Toolbox
 from tolka_codecs.model import CountRequest, Reply, Usage
@@ -51,11 +51,11 @@ class Create(ChatExchange):
             self._decode(earlier + self._items)
 
     def reply(self, answer: Reply, ctx: ReplyContext) -> HttpResponse:
-        self._response = Response(ctx, self._settings, self._box.origins, self._always_sealed)
+        self._response = Response(ctx, self._settings, self._box.origins)
         return HttpResponse(self._response.whole(answer))
 
     def stream(self, ctx: ReplyContext) -> ResponseStream:
-        stream = self._response = ResponseStream(ctx, self._settings, self._box.origins, self._always_sealed)
+        stream = self._response = ResponseStream(ctx, self._settings, self._box.origins)
         return stream
 
     def records(self) -> Mapping[str, bytes | None]:
@@ -70,7 +70,6 @@ class Create(ChatExchange):
         tools = self._box.add(body.tools, "tools") if body.tools else []
         self.request = decode_request(body, items, self._box)
         self._settings = repeat(body, self.request, tools)
-        self._always_sealed = ENCRYPTED in (body.include or ())
 
 
 class CountInput(Exchange[Usage]):

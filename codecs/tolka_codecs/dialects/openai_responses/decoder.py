@@ -33,7 +33,7 @@ from tolka_codecs.model import (
     Usage,
 )
 from tolka_codecs.protocols import Decoder
-from tolka_codecs.wire import extra_of
+from tolka_codecs.wire import extra_of, present
 
 _REASONS: dict[str, StopReason] = {"content_filter": "filtered", "max_output_tokens": "length"}
 _CALLS = ("function_call", "custom_tool_call")
@@ -121,6 +121,7 @@ class ResponsesDecoder(Decoder[bytes]):
         # Items are known by their index or, without one, their id.
         self._announced: dict[Hashable, Node] = {}
         self._begun: set[Hashable] = set()
+        self._ended: set[Hashable] = set()
         self._with_arguments: set[Hashable] = set()
         self._open: Hashable = None
         # The type and place of the last delta.
@@ -132,7 +133,7 @@ class ResponsesDecoder(Decoder[bytes]):
         event = _parse_event(frame)
         kind, text = event.type, event.delta
         key = event.item_id if event.output_index is None else event.output_index
-        if type(text) is str and self._delta(kind, key, text, event):
+        if type(text) is str and (not text or self._delta(kind, key, text, event)):
             return
         if kind in ("response.output_item.added", "response.output_item.done"):
             item = _parse_whole(frame).item
@@ -202,6 +203,7 @@ class ResponsesDecoder(Decoder[bytes]):
 
     def _done(self, key: Hashable, raw: Node) -> None:
         kind = raw.get("type")
+        self._ended.add(key)
         if kind not in ("message", "reasoning", *_CALLS):
             self._begun.add(key)
             self._close()
@@ -232,6 +234,7 @@ class ResponsesDecoder(Decoder[bytes]):
         if raw["type"] == "message" and any(blocks := [_block_rest(block) for block in raw.get("content") or ()]):
             late["content"] = blocks
         if late:
+            late |= present({"call_id": raw.get("call_id")})
             self.out.foreign(ForeignFrame(DIALECT, "response.output_item.done", {"item": late}))
 
     def _end_call(self, key: Hashable, item: _Item, raw: Node) -> None:
@@ -242,6 +245,7 @@ class ResponsesDecoder(Decoder[bytes]):
             self._arguments(key, item.arguments or "" if item.input is None else custom_arguments(item.input))
         elif item.type == "custom_tool_call":
             self._arguments(key, '"}')
+        self._amend(key, raw)
 
     def _whole_message(self, item: _Item, raw: Node) -> None:
         for position, (block, fields) in enumerate(zip(item.content or (), raw.get("content") or (), strict=True)):
@@ -282,9 +286,11 @@ class ResponsesDecoder(Decoder[bytes]):
             raise classify(response.error or "The provider's response failed, and it gave no reason.")
         if status not in ("completed", "incomplete"):
             raise GatewayError("bad_upstream", f"The provider's response is not finished: its status is {status}.")
-        if not self._begun:
+        # Ids may differ from those in the stream, so only an index shows which items it did not finish.
+        if all(type(key) is int for key in self._begun):
             for index, item in enumerate(response.output or ()):
-                self._done(index, item)
+                if index not in self._ended:
+                    self._done(index, item)
         self.out.stop(self._stop(response, status, "incomplete_details" in raw))
         fields = [Carried((name,), value) for name, value in _unknown(raw, _RESPONSE_FIELDS).items()]
         self.out.end(body, extra_of(DIALECT, fields))

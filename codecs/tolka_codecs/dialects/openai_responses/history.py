@@ -34,8 +34,9 @@ def records_of(response_id: str, body: bytes, earlier: list[str], asked: list[Ra
     return {f"turn:{response_id}": msgspec.json.encode(turn), f"response:{response_id}": body, **items}
 
 
-def keys_of(response_id: str, body: bytes) -> list[str]:
-    items = [f"item:{item['id']}" for item in msgspec.json.decode(body)["output"] if "id" in item]
+def keys_of(response_id: str, record: bytes) -> list[str]:
+    """`record` is the response or its turn."""
+    items = [f"item:{item['id']}" for item in msgspec.json.decode(record)["output"] if "id" in item]
     return [f"turn:{response_id}", f"response:{response_id}", *items]
 
 

@@ -19,6 +19,8 @@ def encode_message(message: Message, items: list[Any], ctx: Context) -> None:
     for part in message.parts:
         if type(part) is ToolResult:
             items.append(_encode_result(part, ctx))
+        elif type(part) is ToolCall or type(part) is Reasoning:
+            _encode_said(part, items, ctx)
         else:
             rest.append(part)
     if message.parts and not rest:
@@ -62,7 +64,10 @@ def _encode_said(part: Part, items: list[Any], ctx: Context) -> None:
     elif type(part) is not Foreign:
         ctx.notes.add(_AT, "dropped", "the assistant's own messages can hold only text")
     elif spelled(part.extra, DIALECT, "item"):
-        items.append(part.raw)
+        if part.required or "functions_only" not in ctx.profile.traits:
+            items.append(part.raw)
+        else:
+            ctx.notes.add(f"{_AT}.{part.raw['type']}", "dropped", "the provider runs no tools of its own")
     elif ctx.admit(part, _AT):
         _encode_assistant_block(part.raw.copy(), part, items, ctx)
 

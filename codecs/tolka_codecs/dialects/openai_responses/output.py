@@ -19,7 +19,7 @@ class Output:
     Neighbouring texts share a message, because clients take the last message for the whole answer.
     """
 
-    def __init__(self, ctx: ReplyContext, origins: dict[str, Origin], always_sealed: bool) -> None:
+    def __init__(self, ctx: ReplyContext, origins: dict[str, Origin]) -> None:
         self.ctx = ctx
         self.items: list[Node] = []
         self.stop = Stop("end")
@@ -29,7 +29,6 @@ class Output:
         self.place: Node = {}
         self.topic = ""
         self._origins = origins
-        self._always_sealed = always_sealed
         # A seal for which the open item has no slot, with its owner.
         self._late_seal: tuple[Seal, str] | None = None
         self._sealed_early = False
@@ -155,8 +154,7 @@ class Output:
             self.block["text"] = part.text
             self.say("reasoning_summary_text.done", self.place | {"text": part.text})
             self.say("reasoning_summary_part.done", self.place | {"part": self.block})
-        if part.seal is not None or self._always_sealed:
-            self.item["encrypted_content"] = seals.wrap(part.seal, VENDOR)
+        self.item["encrypted_content"] = seals.wrap(part.seal, VENDOR)
 
     def _begin_call(self, call: ToolCall, own: Node) -> None:
         if call.seal is not None:

@@ -39,8 +39,8 @@ _whole_characters = re.compile(
 
 
 class Response(Output):
-    def __init__(self, ctx: ReplyContext, settings: Node, origins: dict[str, Origin], always_sealed: bool) -> None:
-        super().__init__(ctx, origins, always_sealed)
+    def __init__(self, ctx: ReplyContext, settings: Node, origins: dict[str, Origin]) -> None:
+        super().__init__(ctx, origins)
         self.id = f"resp_{ctx.id}"
         self._opening: Node = {
             "id": self.id,
@@ -84,8 +84,8 @@ class Response(Output):
 class ResponseStream(Response):
     media_type = sse.MEDIA_TYPE
 
-    def __init__(self, ctx: ReplyContext, settings: Node, origins: dict[str, Origin], always_sealed: bool) -> None:
-        super().__init__(ctx, settings, origins, always_sealed)
+    def __init__(self, ctx: ReplyContext, settings: Node, origins: dict[str, Origin]) -> None:
+        super().__init__(ctx, settings, origins)
         self._frames: list[bytes] = []
         self._number = 0
         self._draft = Draft()
@@ -195,7 +195,7 @@ class ResponseStream(Response):
 
     def _amend(self, late: Node) -> None:
         """Takes what the provider says of an item only at its end, such as annotations."""
-        if self.item is not None:
+        if self.item is not None and self.item.get("call_id") == late.get("call_id"):
             blocks = late.get("content", ())
             for block, more in zip(self.item.get("content", [])[-len(blocks) :], blocks, strict=False):
                 block |= more

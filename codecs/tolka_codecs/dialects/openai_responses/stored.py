@@ -14,6 +14,9 @@ MAX_PAGE = 100
 
 
 class Retrieve(Exchange[None]):
+    # Any of these records will do.
+    kinds: tuple[str, ...] = ("response",)
+
     def __init__(self, http: HttpRequest) -> None:
         if http.query.get("stream", "").lower() == "true":
             raise GatewayError("unsupported", "A stored response cannot be streamed again.", param="stream")
@@ -21,10 +24,10 @@ class Retrieve(Exchange[None]):
         self.body = b""
 
     def wanted(self) -> Sequence[str]:
-        return () if self.body else (f"response:{self.id}",)
+        return () if self.body else [f"{kind}:{self.id}" for kind in self.kinds]
 
     def supply(self, records: Mapping[str, bytes]) -> None:
-        self.body = records.get(f"response:{self.id}", b"")
+        self.body = next(iter(records.values()), b"")
         if not self.body:
             raise history.not_stored("Response", self.id, "response_id")
 
@@ -33,6 +36,9 @@ class Retrieve(Exchange[None]):
 
 
 class Delete(Retrieve):
+    # A chain that is still in use keeps its turns for longer than their responses.
+    kinds = ("response", "turn")
+
     def reply(self, answer: None, ctx: ReplyContext) -> HttpResponse:
         return json_response({"id": self.id, "object": "response", "deleted": True})
 
