@@ -15,6 +15,8 @@ _UNCOUNTED = (
     r"context[ _](length|size|window)[ _]exceeded|exceeds? (the )?(available |model's )?(maximum )?context"
     r"|maximum context length|(prompt|input) is too long|greater than the context length"
     r"|input token count.{0,20} exceeds"
+    r"|too many input tokens|too many tokens(:| and does not fit)|#/(texts/\d+|inputText): expected maxLength"
+    r"|is too large to process|larger than the max context size"
 )
 
 

@@ -95,9 +95,14 @@ class HttpProvider(Chats, Embeds, Reranks):
 
     async def fetch(self, http: HttpRequest, decode: Callable[[bytes], T], call: Call | None = None) -> T:
         """One request and its whole reply. Every failure is a `GatewayError`; the engine limits the time."""
+        return (await self.fetch_with_headers(http, decode, call))[0]
+
+    async def fetch_with_headers(
+        self, http: HttpRequest, decode: Callable[[bytes], T], call: Call | None = None
+    ) -> tuple[T, Mapping[str, str]]:
         reply = await self._open(http, call)
         try:
-            return decode(await self._read(reply, call))
+            return decode(await self._read(reply, call)), reply.headers
         except PARSE_ERRORS as error:
             raise unreadable(error) from None
         except (GatewayError, *transport.NETWORK_ERRORS) as error:
