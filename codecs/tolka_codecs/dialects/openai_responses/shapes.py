@@ -151,7 +151,8 @@ class CustomTool(_Tool, tag="custom"):
 
 
 class Namespace(Wire, tag="namespace"):
-    name: Name
+    # Each of its tools repeats it.
+    name: Annotated[str, Meta(min_length=1, max_length=256)]
     tools: list[FunctionTool | CustomTool]
     description: str | None = None
 

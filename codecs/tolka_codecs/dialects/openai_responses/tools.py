@@ -77,7 +77,6 @@ class Toolbox:
 
     def _flatten(self, group: shapes.Namespace, at: str, spelling: tuple[str, ...]) -> None:
         head = present({"type": "namespace", "name": group.name, "description": group.description})
-        unknown = group.leftovers("namespace")
         for position, wire in enumerate(group.tools):
             if (group.name, wire.name) not in self._flat_names:
                 name = self.flat_name(group.name, wire.name)
@@ -85,7 +84,8 @@ class Toolbox:
                     name += f"_{len(self.tools)}"
                 self._taken.add(name)
                 self._flat_names[group.name, wire.name] = name
-            tool = self._reshape(wire, head.copy(), at, spelling, unknown)
+            # The first tool carries what belongs to the whole namespace.
+            tool = self._reshape(wire, head.copy(), at, spelling, None if position else group.leftovers("namespace"))
             if group.description and not position:
                 about = f"About the tools of `{group.name}`: {group.description}"
                 tool.description = f"{tool.description or ''}\n\n{about}".lstrip()
