@@ -1,12 +1,14 @@
 """Holds a reply's tool calls to what the caller asked for."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from tolka_codecs.adapt.rewriter import Rewriter, read_json, text_of
 from tolka_codecs.adapt.schemas.coercion import coerce
-from tolka_codecs.adapt.schemas.validation import Validator
+from tolka_codecs.adapt.schemas.document import NO_PARAMETERS, BadSchema
+from tolka_codecs.adapt.schemas.validation import VALIDATORS, Validator
 from tolka_codecs.adapt.second_try import with_complaint, with_grammar_in_force
 from tolka_codecs.adapt.step import BadOutput
 from tolka_codecs.context import Context
@@ -32,8 +34,8 @@ UNSEEN_TOKENS = 32
 @dataclass(slots=True)
 class Rules:
     tools: dict[str, Tool]
-    # For the tools whose arguments must fit their schema.
-    validators: dict[str, Validator]
+    # The names of those whose arguments must fit their schema.
+    validated: Collection[str] = ()
     must_call: bool = False
     # It is the gateway that makes the model call, and not the provider.
     forced: bool = False
@@ -42,6 +44,13 @@ class Rules:
     only_first: bool = False
     # Calls are written as JSON text, under a grammar where there is one.
     enveloped: bool = False
+
+
+def validator_of(tool: Tool) -> Validator:
+    try:
+        return VALIDATORS[tool.schema or NO_PARAMETERS]
+    except BadSchema as problem:
+        raise problem.at(tool.name) from None
 
 
 class CheckedCalls(Rewriter):
@@ -102,7 +111,7 @@ class CheckedCalls(Rewriter):
         if not self._fault and (problem := self._problem(arguments)):
             self._fault = self._name, problem
         # A later call may yet fail, and the reply can be asked for again only if none has gone out.
-        waits = not self._sent and (self._waiting or self._rules.validators or self._fault)
+        waits = not self._sent and (self._waiting or self._rules.validated or self._fault)
         (self._waiting if waits else self.out).extend([*call[self._sent :], event])
 
     def stop(self, event: Stopped) -> None:
@@ -128,7 +137,7 @@ class CheckedCalls(Rewriter):
 
     def _streams(self) -> bool:
         rules = self._rules
-        return rules.enveloped or not (self._name in rules.validators or self._ctx.profile.needs_mending)
+        return rules.enveloped or not (self._name in rules.validated or self._ctx.profile.needs_mending)
 
     def _wanted(self) -> bool:
         return self._calls == 1 or not self._rules.only_first
@@ -147,12 +156,12 @@ class CheckedCalls(Rewriter):
         return mended
 
     def _problem(self, arguments: str) -> str | None:
-        validator = self._rules.validators.get(self._name)
-        if validator is None and not self._rules.enveloped:
+        validated = self._name in self._rules.validated
+        if not validated and not self._rules.enveloped:
             return None
         if type(value := read_json(arguments)) is not dict:
             return "they are not a JSON object"
-        return validator.problem(value) if validator else None
+        return validator_of(self._rules.tools[self._name]).problem(value) if validated else None
 
     def _swallowed(self, event: End) -> bool:
         """A provider's parser drops a call that it cannot read. A token is at least a byte, so the count betrays it."""

@@ -23,12 +23,14 @@ class BadOutput(GatewayError):
 
 
 class Plan:
-    __slots__ = ("filters", "original", "request")
+    __slots__ = ("filters", "has_media", "original", "request")
 
     def __init__(self, request: ChatRequest) -> None:
         self.original = self.request = request
         # In the order that the reply passes through them.
         self.filters: list[Filter] = []
+        # The engine has media to fetch or check.
+        self.has_media = False
 
     def change(self, **fields: Any) -> None:
         self.request = replace(self.request, **fields)

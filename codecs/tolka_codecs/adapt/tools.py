@@ -3,15 +3,17 @@
 from msgspec.structs import replace
 
 from tolka_codecs.adapt import envelope, prompted, stops
-from tolka_codecs.adapt.calls import CheckedCalls, Rules
-from tolka_codecs.adapt.schemas.document import NO_PARAMETERS, BadSchema
+from tolka_codecs.adapt.calls import CheckedCalls, Rules, validator_of
+from tolka_codecs.adapt.schemas.document import BadSchema
 from tolka_codecs.adapt.schemas.restating import RESTATED
-from tolka_codecs.adapt.schemas.validation import VALIDATORS, Validator
 from tolka_codecs.adapt.second_try import with_last_word
 from tolka_codecs.adapt.step import Plan
 from tolka_codecs.adapt.text_calls import TextCalls
 from tolka_codecs.context import Context
 from tolka_codecs.model import Tool
+
+# So many schemas are compiled before the request is sent, to refuse a bad one early. The rest wait to be called.
+CHECKED_IN_ADVANCE = 16
 
 
 def narrow(plan: Plan, ctx: Context) -> None:
@@ -36,7 +38,7 @@ def fit(plan: Plan, ctx: Context) -> None:
     if request.tools:
         _offer(plan, ctx, request.tools)
     elif plan.original.tools:
-        plan.for_each_choice(lambda: CheckedCalls(plan.original, ctx, Rules({}, {}, closed=True)))
+        plan.for_each_choice(lambda: CheckedCalls(plan.original, ctx, Rules({}, closed=True)))
     if not profile.tools:
         prompted.render_history(plan, ctx)
     if request.tool_choice and not (profile.tools and profile.tool_choice):
@@ -56,7 +58,7 @@ def _offer(plan: Plan, ctx: Context, tools: list[Tool]) -> None:
         # The provider would look for them in the envelope's JSON, and not in the answer.
         stops.emulate(plan, ctx)
     if (
-        rules.validators
+        rules.validated
         or rules.must_call
         or rules.closed
         or rules.only_first
@@ -78,7 +80,7 @@ def _offer(plan: Plan, ctx: Context, tools: list[Tool]) -> None:
 
 def _rules(plan: Plan, ctx: Context, tools: list[Tool]) -> Rules:
     request, profile = plan.request, ctx.profile
-    rules = Rules({tool.name: tool for tool in tools}, {})
+    rules = Rules({tool.name: tool for tool in tools})
     asked = plan.original.tool_choice
     # Some servers accept `required` and ignore it. A hosted tool's use leaves no call to see.
     rules.must_call = asked is not None and asked.mode == "required" and not request.hosted_tools
@@ -92,15 +94,11 @@ def _rules(plan: Plan, ctx: Context, tools: list[Tool]) -> Rules:
     if strict:
         ctx.notes.add("tools[].strict", "emulated", "arguments are validated, and asked for again if they do not fit")
         plan.change(tools=[replace(tool, strict=None) for tool in tools])
-    rules.validators = {tool.name: _validator(tool) for tool in (tools if rules.forced else strict)}
+    validated = tools if rules.forced else strict
+    rules.validated = {tool.name for tool in validated}
+    for tool in validated[:CHECKED_IN_ADVANCE]:
+        validator_of(tool)
     return rules
-
-
-def _validator(tool: Tool) -> Validator:
-    try:
-        return VALIDATORS[tool.schema or NO_PARAMETERS]
-    except BadSchema as problem:
-        raise problem.at(tool.name) from None
 
 
 def _restate(plan: Plan, ctx: Context, tools: list[Tool]) -> None:

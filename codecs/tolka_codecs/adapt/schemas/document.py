@@ -11,6 +11,7 @@ from tolka_codecs.protocols import PARSE_ERRORS
 Node = dict[str, Any]
 
 MAX_SCHEMA_BYTES = 2**20
+MAX_REFERENCES = 4096
 MAX_NESTING = 100
 ANY_OBJECT = b'{"type":"object"}'
 NO_PARAMETERS = b'{"type":"object","properties":{}}'
@@ -42,6 +43,8 @@ class BadSchema(ValueError):
 def parse(text: bytes) -> Any:
     if len(text) > MAX_SCHEMA_BYTES:
         raise BadSchema(f"it is larger than {MAX_SCHEMA_BYTES} bytes")
+    if text.count(b'"$ref"') > MAX_REFERENCES:
+        raise BadSchema(f"it has more than {MAX_REFERENCES} references")
     try:
         return msgspec.json.decode(text)
     except PARSE_ERRORS as error:

@@ -99,6 +99,8 @@ class _Writer:
         if depth > MAX_NESTING:
             raise BadSchema(f"it is nested more than {MAX_NESTING} levels deep")
         self._weight += 2 * path + 16
+        if self._weight > LARGEST_BUFFER:
+            return _ANYTHING
         if node.get("enum"):
             self._weight += 2 * len(msgspec.json.encode(node["enum"])) + 8 * len(node["enum"])
             return {"enum": node["enum"]}

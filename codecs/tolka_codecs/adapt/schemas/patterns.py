@@ -5,6 +5,7 @@ past the closing quote. Whatever the result matches, the original matches too.
 """
 
 import re
+from functools import lru_cache
 
 # llama.cpp refuses counts from 2,000 on, and that crashes its runner.
 MAX_REPEATS = 1000
@@ -94,6 +95,7 @@ def _is_quantifier(token: str) -> bool:
     return token[0] in _COUNTS or (token[0] == "{" and len(token) > 1)
 
 
+@lru_cache(maxsize=256)
 def _atom(token: str) -> str:
     if token.isascii() and token.isalnum():
         return token
