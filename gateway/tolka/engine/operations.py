@@ -1,20 +1,40 @@
 """The smaller jobs that a target can be given: ranking, counting and loading."""
 
+from msgspec.structs import replace
+
 from tolka.engine.attempt import Attempt
 from tolka.providers.base import Counts, Loads, Reranks
 from tolka_codecs.adapt.estimate import prompt_tokens
 from tolka_codecs.adapt.plan import plan
-from tolka_codecs.model import ChatRequest, LoadRequest, Ranking, RerankRequest, Usage
+from tolka_codecs.model import ChatRequest, GatewayError, LoadRequest, Ranking, RerankRequest, Usage, invalid
+
+MAX_DOCUMENTS = 10_000
 
 
 async def rerank(attempt: Attempt, request: RerankRequest) -> Ranking:
     provider, ctx = attempt.host.provider, attempt.call.ctx
     if not isinstance(provider, Reranks) or not ctx.profile.rerank:
         raise ctx.unsupported("model", "it does not rank documents.")
+    if not 0 < len(request.documents) <= MAX_DOCUMENTS:
+        raise invalid("documents", f"expected from 1 to {MAX_DOCUMENTS} documents.")
+    wanted = min(request.top_n or MAX_DOCUMENTS, len(request.documents))
     async with attempt as call:
         ranking = await provider.rerank(request, call)
-    attempt.usage = ranking.usage
-    return ranking
+        attempt.usage = ranking.usage
+        if problem := _fault_in(ranking, len(request.documents), wanted):
+            raise GatewayError("bad_upstream", f"The ranking from {attempt.target.label} {problem}.")
+    # Not every server sorts, or obeys `top_n`.
+    return replace(ranking, scores=sorted(ranking.scores, key=lambda scored: -scored[1])[:wanted])
+
+
+def _fault_in(ranking: Ranking, documents: int, wanted: int) -> str | None:
+    """Clients use the indexes on their own list, where a wrong one picks another document without a sign."""
+    indexes = {index for index, _ in ranking.scores}
+    if len(indexes) < len(ranking.scores):
+        return "names a document twice"
+    if len(indexes) < wanted:
+        return f"has {len(indexes)} results where {wanted} are due"
+    return "names a document that was not sent" if min(indexes) < 0 or max(indexes) >= documents else None
 
 
 async def count(attempt: Attempt, request: ChatRequest) -> Usage:

@@ -13,6 +13,7 @@ from tolka_codecs.dialects.openai_chat.flavors import PROFILE
 from tolka_codecs.dialects.openai_chat.history import encode_messages, mark_cache
 from tolka_codecs.dialects.openai_chat.parts import DIALECT
 from tolka_codecs.dialects.openai_chat.reasoning import effort_for, sampling_for
+from tolka_codecs.dialects.ranking import Rerank
 from tolka_codecs.model import (
     ChatRequest,
     EmbeddingRequest,
@@ -184,4 +185,4 @@ def _floats(vector: list[float] | bytes) -> list[float]:
     return list(struct.unpack(f"<{len(vector) // 4}f", vector))
 
 
-BACKEND = Backend(PROFILE, decode_error, Chat(), Embed())
+BACKEND = Backend(PROFILE, decode_error, Chat(), Embed(), Rerank())

@@ -10,7 +10,7 @@ from functools import partial
 
 import msgspec
 
-from tolka.providers.base import Call, Chats, Embeds, Emit, Services
+from tolka.providers.base import Call, Chats, Embeds, Emit, Reranks, Services
 from tolka.providers.mock.script import compose
 from tolka.providers.mock.settings import Failure, MockSettings
 from tolka_codecs.adapt.estimate import prompt_tokens, text_tokens
@@ -23,7 +23,9 @@ from tolka_codecs.model import (
     GatewayError,
     ModelInfo,
     Profile,
+    Ranking,
     Reasoning,
+    RerankRequest,
     Stop,
     Text,
     ToolCall,
@@ -33,11 +35,12 @@ from tolka_codecs.model import (
 from tolka_codecs.stream.sequencer import Sequencer
 
 _TOKEN = re.compile(r"\s*\S{1,16}|\s+")
+_WORD = re.compile(r"\w+")
 # With no delay, this many tokens leave together, and then other requests get a turn.
 _TOKENS_AT_ONCE = 512
 
 
-class MockProvider(Chats, Embeds):
+class MockProvider(Chats, Embeds, Reranks):
     Settings = MockSettings
     dialect = "mock"
     settings: MockSettings
@@ -49,6 +52,7 @@ class MockProvider(Chats, Embeds):
             completion=True,
             insert=True,
             embeddings=True,
+            rerank=True,
             thinking=True,
             documents=True,
             audio=True,
@@ -100,6 +104,16 @@ class MockProvider(Chats, Embeds):
             length = math.hypot(*values)
             vectors.append([value / length for value in values])
         return Embeddings(vectors, Usage(sum(map(text_tokens, request.texts))))
+
+    async def rerank(self, request: RerankRequest, call: Call) -> Ranking:
+        """A document's score is the share of the query's words that it has."""
+        call.ctx.leave_out(request.extra)
+        if failure := await self._begin(call.ctx):
+            await _break_off(failure)
+        asked = set(_WORD.findall(request.query.casefold()))
+        shared = (len(asked.intersection(_WORD.findall(document.casefold()))) for document in request.documents)
+        scores = [(index, count / max(len(asked), 1)) for index, count in enumerate(shared)]
+        return Ranking(scores, Usage(sum(map(text_tokens, (request.query, *request.documents)))))
 
     async def _begin(self, ctx: Context) -> Failure | None:
         ctx.refuse_losses()
