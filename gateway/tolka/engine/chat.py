@@ -5,6 +5,7 @@ import time
 
 from msgspec.structs import replace
 
+from tolka.engine import media
 from tolka.engine.attempt import Attempt
 from tolka.engine.seals import SealKeeper
 from tolka.providers.base import Chats, Emit
@@ -60,6 +61,8 @@ class _Relay:
         provider, ctx = attempt.host.provider, attempt.call.ctx
         if not isinstance(provider, Chats) or not ctx.profile.chat:
             raise ctx.unsupported("model", "it does not write text.")
+        if self._plan.has_media:
+            request = await media.prepare(request, ctx, provider.services)
         try:
             async with attempt as call:
                 await provider.chat(request, call, self._emit)
