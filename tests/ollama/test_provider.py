@@ -1,18 +1,23 @@
 """What a real Ollama cannot be made to do, and what is sent to one."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
 import pytest
 
 from tests.rig.fake_ollama import done, say
 from tests.rig.upstream import Reply
+from tests.rig.waiting import eventually
 from tolka.config import ConfigError, load
 
 NO_MEMORY = Reply({"error": "model requires more system memory (9.0 GiB) than is available (4.0 GiB)"}, 500)
 OVERFLOW = Reply({"error": "the input length exceeds the context length"}, 400)
 
 
-def ask(app, size=2, model="fake"):
+def ask(app, size=2, model="fake", **options):
     body = {"model": model, "messages": [{"role": "user", "content": "x" * size}]}
-    return app.http.post("/v1/chat/completions", json=body)
+    return app.http.post("/v1/chat/completions", json=body, **options)
 
 
 def sizes(host):
@@ -138,3 +143,22 @@ def test_options_can_come_from_the_environment(fake_ollama, serve, config):
     ask(serve(config(fake_ollama, routes), env={"WINDOW": "6000", "KEEP": "-1"}), model="m")
     sent = fake_ollama.last.json
     assert (sent["options"], sent["keep_alive"]) == ({"num_ctx": 6000, "stop": ["6000"]}, -1)
+
+
+def test_growth_waits_for_requests_under_way_and_a_caller_who_leaves_blocks_nobody(fake_ollama, serve, config):
+    release = threading.Event()
+    fake_ollama.loaded = {"fake": 4096}
+    fake_ollama.on("/api/chat", fake_ollama.script(release, done()), fake_ollama.script(say("ok"), done()))
+    app = serve(config(fake_ollama))
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(ask, app)
+        try:
+            eventually(lambda: sizes(fake_ollama))
+            with pytest.raises(httpx.ReadTimeout):
+                ask(app, 20000, timeout=0.5)
+            assert ask(app).status_code == 200
+        finally:
+            release.set()
+        assert slow.result().status_code == 200
+    ask(app, 20000)
+    assert sizes(fake_ollama) == [4096, 4096, 8192]

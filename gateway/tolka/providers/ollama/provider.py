@@ -44,6 +44,8 @@ class OllamaProvider(HttpProvider, Loads):
         super().__init__(name, settings, endpoint, services)
         self._control = Control(self)
         self._models = Lookups(self._discover, DISCOVERY_SECONDS)
+        # A listing discovers all its models at once.
+        self._surveys = Lookups(self._survey, seconds=1)
         self._windows: dict[str, Window] = services.memory.setdefault(f"ollama windows {self.url}", {})
         # The window of each model that was in memory when the host was last asked.
         self._running: dict[str, int] = {}
@@ -57,7 +59,7 @@ class OllamaProvider(HttpProvider, Loads):
         """Its window is the largest that a request can get."""
         found = await self._models.get(model)
         window = self.window(found)
-        in_use = window.size or self._running.get(found.name, 0)
+        in_use = self._running.get(found.name, 0)
         reach = max(min(max(self.settings.max_context, found.num_ctx), window.limit), in_use, window.default)
         reach = min(reach, found.trained)
         known = self._profiles.get(found.weights)
@@ -166,10 +168,12 @@ class OllamaProvider(HttpProvider, Loads):
             if error.kind == "not_found":
                 error.message += f". To get it, run: ollama pull {model}"
             raise
-        # A proxy before Ollama may let neither through.
-        version, _ = await asyncio.gather(self.version(), self.loaded(), return_exceptions=True)
-        name = model if ":" in model else f"{model}:latest"
-        return model_of(name, shown, version if isinstance(version, str) else "")
+        return model_of(model if ":" in model else f"{model}:latest", shown, await self._surveys.get(""))
+
+    async def _survey(self, _: str) -> str:
+        """Learns what is in memory, and gives the version. A proxy before Ollama may let neither question through."""
+        version, _running = await asyncio.gather(self.version(), self.loaded(), return_exceptions=True)
+        return version if isinstance(version, str) else ""
 
 
 def _permitted(request: R, call: Call) -> R:
