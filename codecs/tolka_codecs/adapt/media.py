@@ -20,6 +20,7 @@ def fit(plan: Plan, ctx: Context) -> None:
         return
     messages = with_media(messages, lambda media: fit_one(media, ctx))
     plan.change(messages=messages if ctx.profile.media_in_results else _out_of_results(messages, ctx))
+    plan.has_media = True
 
 
 def media_in(messages: list[Message]) -> Iterator[Media]:
