@@ -5,13 +5,15 @@ import logging
 import time
 from collections.abc import Awaitable
 
+from msgspec.structs import replace
+
 from tolka.config import Config
 from tolka.engine.job import Job
 from tolka.engine.limits import input_tokens
 from tolka.engine.prices import Prices
 from tolka.engine.router import Route
 from tolka.providers.base import Emit
-from tolka.state.meter import Claim, Meter, Tally, today
+from tolka.state.meter import Claim, Meter
 from tolka_codecs.model import End, Event, Request, Usage
 
 # With the write itself, well within the second that a crash may lose.
@@ -98,36 +100,18 @@ class Tab:
             return
         self._settled = True
         self._accounts.open_tabs -= 1
-        tokens = self._book()
-        if self._claim is not None:
-            await self._accounts.meter.release(self._claim, tokens)
-
-    def _book(self) -> int:
-        """Every attempt's tokens go to its own target. The request is counted once, with the last that used any."""
-        job, accounts, tokens, counted = self._job, self._accounts, 0, 1
+        job, accounts, tokens, requests = self._job, self._accounts, 0, 1
+        # Each attempt's tokens go to its own target. The request is counted once, with the last that used any.
         for attempt in reversed(job.attempts):
             usage = attempt.usage
             if job.operation in _INPUT_ONLY and attempt.sent and not attempt.error and not (usage and usage.total):
                 usage = Usage(input_tokens(self._request), estimated=True)
-            if usage is None:
-                continue
-            target, read, written = attempt.target.label, usage.input or 0, usage.output or 0
-            tokens += read + written
-            accounts.meter.add(
-                Tally(
-                    today(),
-                    job.caller.name,
-                    job.ctx.model,
-                    target,
-                    counted,
-                    int(counted and (usage.estimated or (len(job.attempts) > 1 and job.usage.estimated))),
-                    read,
-                    written,
-                    usage.cache_read or 0,
-                    usage.cache_write or 0,
-                    usage.reasoning or 0,
-                    accounts.prices.cost(target, usage),
-                )
-            )
-            counted = 0
-        return tokens
+            if usage is not None:
+                if requests and len(job.attempts) > 1 and job.usage.estimated:
+                    usage = replace(usage, estimated=True)
+                target = attempt.target.label
+                cost = accounts.prices.cost(target, usage)
+                accounts.meter.add(job.caller.name, job.ctx.model, target, usage, cost, requests)
+                tokens, requests = tokens + usage.total, 0
+        if self._claim is not None:
+            await accounts.meter.release(self._claim, tokens)

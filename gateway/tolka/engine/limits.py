@@ -20,7 +20,6 @@ PRESUMED_OUTPUT_TOKENS = 4096
 # Beyond every limit, and within what Redis can count.
 _MOST_TOKENS = 2**54
 _REQUESTS, _TOKENS, _CONCURRENCY, _MONTHLY_TOKENS, _MONTHLY_COST = range(5)
-_PER_MINUTE = _REQUESTS, _TOKENS
 Headers = list[tuple[bytes, bytes]]
 
 
@@ -53,14 +52,15 @@ def input_tokens(request: Request) -> int:
 class Allowance:
     """One key's limits, in the form that is quickest to apply."""
 
-    __slots__ = ("_counts_tokens", "_key", "_limit_headers", "_most")
+    __slots__ = ("_announced", "_counts_tokens", "_key", "_most")
 
     def __init__(self, key: str, limits: Limits) -> None:
         self._key = key
         self._most = tuple(math.inf if limit is None else limit for limit in astuple(limits))
         self._counts_tokens = min(self._most[_TOKENS], *self._most[_MONTHLY_TOKENS:]) != math.inf
-        self._limit_headers = [
-            [(names[index].limit, b"%d" % self._most[index]) for index in _PER_MINUTE if self._most[index] != math.inf]
+        per_minute = (_REQUESTS, limits.requests_per_minute), (_TOKENS, limits.tokens_per_minute)
+        self._announced = [
+            [(index, limit, (names[index].limit, b"%d" % limit), names[index]) for index, limit in per_minute if limit]
             for names in _HEADER_NAMES
         ]
 
@@ -99,18 +99,16 @@ class Allowance:
     def headers(self, dialect: str, claim: Claim, standing: Standing) -> Headers:
         """In Anthropic's spelling for its clients, and in OpenAI's for all others."""
         anthropic = dialect == "anthropic"
-        names, headers = _HEADER_NAMES[anthropic], self._limit_headers[anthropic].copy()
-        for index, claimed in (_REQUESTS, claim.requests), (_TOKENS, claim.tokens):
-            if (limit := self._most[index]) == math.inf:
-                continue
+        headers: Headers = []
+        for index, limit, limit_header, names in self._announced[anthropic]:
             left = limit - standing.gauges[index]
             if standing.admitted:
-                left -= claimed
+                left -= claim.tokens if index else claim.requests
             else:
                 reset = math.ceil(max((entry[0] for entry in standing.window or () if entry[1 + index]), default=0))
                 instant = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + reset))
-                headers.append((names[index].reset, (instant if anthropic else f"{reset}s").encode()))
-            headers.append((names[index].remaining, b"%d" % left if left > 0 else b"0"))
+                headers.append((names.reset, (instant if anthropic else f"{reset}s").encode()))
+            headers += limit_header, (names.remaining, b"%d" % left if left > 0 else b"0")
         return headers
 
     def refusal(self, claim: Claim, standing: Standing) -> tuple[GatewayError, bool]:

@@ -42,12 +42,15 @@ def _offered_keys(headers: Mapping[str, str], key_in_query: str | None) -> list[
     keys = [key_in_query] if key_in_query else []
     if authorization := headers.get("authorization"):
         scheme, _, key = authorization.partition(" ")
-        if scheme.lower() == "basic":
+        scheme = scheme.lower()
+        if scheme == "bearer":
+            keys.append(key.strip())
+        elif scheme == "basic":
             # A client that has no field for a key may still take http://user:KEY@host as its address.
             with suppress(ValueError):
                 keys.append(base64.b64decode(key).decode().partition(":")[2])
         else:
-            keys.append(key.strip() if scheme.lower() == "bearer" else authorization)
+            keys.append(authorization)
     for name in _KEY_HEADERS:
         if name in headers:
             keys.append(headers[name])

@@ -8,6 +8,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from tolka.state.protocols import StateUnavailable
+from tolka_codecs.model import Usage
 
 WINDOW_SECONDS = 60
 
@@ -35,14 +36,8 @@ class Tally(Struct, gc=False):
         return self.input_tokens + self.output_tokens
 
     def include(self, other: "Tally") -> None:
-        self.requests += other.requests
-        self.estimated_requests += other.estimated_requests
-        self.input_tokens += other.input_tokens
-        self.output_tokens += other.output_tokens
-        self.cache_read_tokens += other.cache_read_tokens
-        self.cache_write_tokens += other.cache_write_tokens
-        self.reasoning_tokens += other.reasoning_tokens
-        self.cost += other.cost
+        for name in COUNTERS:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
 
 
 COUNTERS = Tally.__struct_fields__[4:]
@@ -108,10 +103,22 @@ class Meter(ABC):
     @abstractmethod
     async def _read(self, first: str, last: str) -> list[Tally]: ...
 
-    def add(self, tally: Tally) -> None:
-        known = self._tallies.setdefault((tally.day, tally.key, tally.model, tally.target), tally)
-        if known is not tally:
-            known.include(tally)
+    def add(self, key: str, model: str, target: str, usage: Usage, cost: float, requests: int) -> None:
+        row = _date(time.time() // 86400), key, model, target
+        tally = self._tallies.get(row)
+        if tally is None:
+            tally = self._tallies[row] = Tally(*row)
+        tally.requests += requests
+        tally.input_tokens += usage.input or 0
+        tally.output_tokens += usage.output or 0
+        if usage.estimated:
+            tally.estimated_requests += requests
+        if usage.cache_read or usage.cache_write or usage.reasoning:
+            tally.cache_read_tokens += usage.cache_read or 0
+            tally.cache_write_tokens += usage.cache_write or 0
+            tally.reasoning_tokens += usage.reasoning or 0
+        if cost:
+            tally.cost += cost
 
     async def usage(self, first: str, last: str) -> list[Tally]:
         """For these days (YYYY-MM-DD) and those between, sorted."""
@@ -133,7 +140,3 @@ class Meter(ABC):
         except StateUnavailable:
             return False
         return True
-
-    def _take_tallies(self) -> list[Tally]:
-        tallies, self._tallies = self._tallies, {}
-        return list(tallies.values())

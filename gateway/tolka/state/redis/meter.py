@@ -133,7 +133,7 @@ class RedisMeter(Meter):
         self._unconfirmed = None
 
     def _batch(self) -> bytes:
-        tallies, renewals = self._take_tallies(), []
+        tallies, self._tallies, renewals = self._tallies.values(), {}, []
         releases, self._releases = self._releases, []
         if (now := time.monotonic()) >= self._renewal_due:
             renewals = [(claim.key, hold) for claim, hold in self._holds.items()]

@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 from tolka.state.meter import COUNTERS, WINDOW_SECONDS, Claim, Meter, Standing, Tally, today
 from tolka.state.protocols import StateUnavailable
 from tolka.state.sqlite.database import Database
+from tolka_codecs.model import Usage
 
 _ADD = (
     f"INSERT INTO usage VALUES ({', '.join('?' for _ in Tally.__struct_fields__)})"
@@ -39,6 +40,10 @@ class _Account:
             self.window.append([leaves, requests, tokens])
         self.requests += requests
         self.tokens += tokens
+
+    def spend(self, tokens: int, cost: float) -> None:
+        self.month_tokens += tokens
+        self.month_cost += cost
 
 
 class SqliteMeter(Meter):
@@ -88,16 +93,11 @@ class SqliteMeter(Meter):
         account.held_tokens -= claim.tokens
         account.held_cost = account.held_cost - claim.cost if account.in_flight else 0.0
 
-    def add(self, tally: Tally) -> None:
+    def add(self, key: str, model: str, target: str, usage: Usage, cost: float, requests: int) -> None:
+        super().add(key, model, target, usage, cost, requests)
         if self._month:
-            self._spend(tally)
-        super().add(tally)
-
-    def _spend(self, tally: Tally) -> None:
-        if tally.day.startswith(self._month):
-            account = self._accounts[tally.key]
-            account.month_tokens += tally.tokens
-            account.month_cost += tally.cost
+            # After the month's end this is wiped before it is read, since a budget first loads the new month.
+            self._accounts[key].spend(usage.total, cost)
 
     async def _load(self, month: str) -> None:
         async with self._file:
@@ -110,20 +110,19 @@ class SqliteMeter(Meter):
             self._month = month
             for account in self._accounts.values():
                 account.month_tokens, account.month_cost = 0, 0.0
+            rows += [(each.key, each.tokens, each.cost) for each in self._tallies.values() if each.day >= days[0]]
             for key, tokens, cost in rows:
-                self._accounts[key].month_tokens, self._accounts[key].month_cost = tokens, cost
-            for tally in self._tallies.values():
-                self._spend(tally)
+                self._accounts[key].spend(tokens, cost)
 
     async def _write(self) -> None:
         async with self._file:
-            tallies = self._take_tallies()
+            tallies, self._tallies = self._tallies, {}
             try:
-                await self._database.write(lambda db: db.executemany(_ADD, map(astuple, tallies)).close())
+                await self._database.write(lambda db: db.executemany(_ADD, map(astuple, tallies.values())).close())
             except StateUnavailable as failure:
                 self._failure = failure.cause
-                for tally in tallies:
-                    super().add(tally)
+                for row, tally in tallies.items():
+                    self._tallies.setdefault(row, Tally(*row)).include(tally)
                 raise
             self._failure = ""
 
