@@ -56,7 +56,8 @@ def at_once(calls):
 class Gated:
     """Makes `upstream` an OpenAI server that reports `USAGE`, and does not finish a reply while `open` is clear."""
 
-    def __init__(self, upstream):
+    def __init__(self, upstream, usage=USAGE):
+        self.usage = usage
         self.upstream = upstream
         self.open = threading.Event()
         self.open.set()
@@ -70,7 +71,7 @@ class Gated:
     def _reply(self, request):
         if not request.json.get("stream"):
             choice = {"index": 0, "message": {"role": "assistant", "content": "Hi."}, "finish_reason": "stop"}
-            return Stream([self.open, json.dumps({"choices": [choice], "usage": USAGE}).encode()])
+            return Stream([self.open, json.dumps({"choices": [choice], "usage": self.usage}).encode()])
         first = {"choices": [{"index": 0, "delta": {"content": "A first piece of thirty bytes."}}]}
-        last = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "usage": USAGE}
+        last = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "usage": self.usage}
         return sse(first, self.open, last, b"data: [DONE]\n\n")

@@ -134,6 +134,15 @@ def test_a_budget_in_money_counts_prices_and_refuses_what_has_none(app):
     assert (unpriced.status_code, unpriced.json()["error"]["code"]) == (403, "model_not_priced")
 
 
+def test_cached_tokens_have_their_own_price(serve, upstream):
+    counts = {"prompt_tokens": 1000, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 900}}
+    provider = Gated(upstream, counts).provider
+    prices = {"up/*": 99, "up/m": {"input": 2, "output": 8, "cache_read": 0.5}}
+    app = serve({"providers": {"up": provider}, "models": {"m": "up/m"}, "prices": prices, "keys": KEYS})
+    chat(app, "admin", "m")
+    assert total(usage(app), "cost") == pytest.approx((100 * 2 + 900 * 0.5 + 10 * 8) / 1e6)
+
+
 def test_a_refusal_is_in_the_callers_dialect(app):
     from anthropic import RateLimitError
 

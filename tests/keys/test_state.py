@@ -1,17 +1,20 @@
 """Both stores, through the interface that the engine and plugins use."""
 
 import asyncio
+import math
 import sqlite3
 import stat
+import time
 from contextlib import closing
 
 import pytest
+from redis import Redis
 
+from tests.keys.common import MOCK
 from tolka.config import ConfigError, load
 from tolka.state import open_state
-from tolka_codecs.model import GatewayError
-
-MOCK = {"providers": {"mock": {"type": "mock"}}, "models": {"mock": "mock/echo"}}
+from tolka.state.meter import Claim
+from tolka_codecs.model import GatewayError, Usage
 
 
 @pytest.fixture
@@ -90,6 +93,46 @@ async def test_another_programs_database_is_left_alone(opened, tmp_path):
         await opened(path).records.put("a", {"x": b"1"})
     assert "another program" in refusal.value.cause
     assert path.read_bytes() == before
+
+
+async def test_a_folder_is_not_taken_for_the_file(opened, tmp_path):
+    with pytest.raises(GatewayError) as refusal:
+        await opened(tmp_path).keys.revision()
+    assert "not a file" in refusal.value.cause
+
+
+async def test_a_budget_renews_with_the_month(opened, location, monkeypatch):
+    def claim():
+        return Claim("a", 1, 0, 0.0, (math.inf, math.inf, math.inf, 100, math.inf))
+
+    meter, now = opened(location).meter, time.time()
+    assert (await meter.admit(claim())).admitted
+    meter.add("a", "model", "provider/model", Usage(100, 50, 30, 20, 10), 0.25, 1)
+    [row] = await meter.usage("2000-01-01", "2999-01-01")
+    assert (row.cache_read_tokens, row.cache_write_tokens, row.reasoning_tokens, row.cost) == (30, 20, 10, 0.25)
+    assert not (await meter.admit(claim())).admitted
+    monkeypatch.setattr(time, "time", lambda: now + 32 * 86400)
+    assert (await meter.admit(claim())).gauges[3] == 0
+
+
+async def test_what_is_a_minute_old_leaves_the_window(opened, location, monkeypatch):
+    def claim():
+        return Claim("a", 1, 10, 0.0, (0, math.inf, math.inf, math.inf, math.inf))
+
+    meter, first = opened(location).meter, claim()
+    assert (await meter.admit(first)).admitted
+    await meter.release(first, 7)
+    assert (await meter.admit(claim())).gauges[:3] == (1, 7, 0)
+    if str(location).startswith("redis"):
+        with Redis.from_url(location) as redis:
+            window = redis.hgetall("tolka:limits:a:window")
+            redis.delete("tolka:limits:a:window")
+            older = {b"%b%d" % (field[:1], int(field[1:]) - 60): count for field, count in window.items()}
+            redis.hset("tolka:limits:a:window", mapping=older)
+    else:
+        monotonic = time.monotonic
+        monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 60)
+    assert (await meter.admit(claim())).gauges[:3] == (0, 0, 0)
 
 
 async def test_shared_values_and_numbers(opened, valkey):

@@ -39,7 +39,7 @@ class Link:
         self._url = url
         self._client = self._connect()
         self._checked = False
-        self._cause = ""
+        self._cause = self._refusal = ""
         self._resting_until = 0.0
 
     def require_up(self) -> None:
@@ -95,10 +95,14 @@ class Link:
         self._checked = True
 
     def _failed(self, error: Exception) -> StateUnavailable:
-        cause = f"Cannot use the state in {self.label}: {str(error).rstrip('.') or type(error).__name__}."
-        if not self._cause:
-            log.error("%s", cause)
-        self._cause = cause
-        if not isinstance(error, ResponseError):
+        words = str(error).partition(" script: ")[0].rstrip(".")
+        cause = f"Cannot use the state in {self.label}: {words or type(error).__name__}."
+        if isinstance(error, ResponseError):
+            # Redis is there but refuses this command, as when its memory is full, and others may well succeed.
+            is_news, self._refusal = cause != self._refusal, cause
+        else:
+            is_news, self._cause = not self._cause, cause
             self._checked, self._resting_until = False, time.monotonic() + REST_SECONDS
+        if is_news:
+            log.error("%s", cause)
         return StateUnavailable(cause)

@@ -77,6 +77,8 @@ class Database:
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             # SQLite gives the files that it adds beside this one the same mode.
             os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
+        if not self.path.is_file():
+            raise OSError("it is not a file. Name one, such as tolka.db, in `state`")
         connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None)
         try:
             if _version(connection) < len(MIGRATIONS):
