@@ -1,0 +1,109 @@
+"""Google's Gemini API, with an API key."""
+
+import math
+import re
+from typing import ClassVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from tolka.config.providers import Endpoint, Hosts, HttpSettings, ProviderSettings, default_host
+from tolka.providers.base import Call, Counts, Services
+from tolka.providers.http import HttpProvider
+from tolka_codecs.adapt.estimate import BYTES_PER_TOKEN
+from tolka_codecs.dialects.gemini import GeminiCodec
+from tolka_codecs.dialects.gemini.backend import decode_count, encode_count
+from tolka_codecs.dialects.gemini.families import profile_of
+from tolka_codecs.dialects.gemini.models import MAX_PAGE, VERSION, method_path
+from tolka_codecs.model import (
+    ChatRequest,
+    EmbeddingRequest,
+    Embeddings,
+    GatewayError,
+    ModelInfo,
+    Profile,
+    Usage,
+    context_overflow,
+)
+from tolka_codecs.protocols import HttpRequest
+
+MAX_PAGES = 100
+_SERVED = {"generateContent", "embedContent"}
+
+
+class GeminiSettings(HttpSettings):
+    base_url: Hosts = default_host("https://generativelanguage.googleapis.com")
+
+
+class _Listed(msgspec.Struct, rename="camel"):
+    name: str
+    supported_generation_methods: set[str] | None = None
+
+
+class _Page(msgspec.Struct, rename="camel"):
+    models: tuple[_Listed, ...] = ()
+    next_page_token: str | None = None
+
+
+class GeminiProvider(HttpProvider, Counts):
+    Settings: ClassVar[type[ProviderSettings]] = GeminiSettings
+    codec = GeminiCodec
+
+    def __init__(self, name: str, settings: GeminiSettings, endpoint: Endpoint, services: Services) -> None:
+        # The paths have the version in them, but people are used to typing it.
+        url = re.sub(r"/v1(beta)?$", "", endpoint.url)
+        super().__init__(name, settings, endpoint.model_copy(update={"url": url}), services)
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        return {"x-goog-api-key": key}
+
+    async def profile(self, model: str) -> Profile:
+        return profile_of(model)
+
+    async def models(self) -> list[ModelInfo]:
+        """Without those that only make video, speak live and the like."""
+        names: dict[str, None] = {}
+        query: dict[str, object] = {"pageSize": MAX_PAGE}
+        for _ in range(MAX_PAGES):
+            http = HttpRequest(f"/{VERSION}/models?{urlencode(query)}", method="GET")
+            page = await self.fetch(http, msgspec.json.Decoder(_Page).decode)
+            for entry in page.models:
+                if _SERVED & (entry.supported_generation_methods or _SERVED):
+                    names[entry.name.removeprefix("models/")] = None
+            if not page.next_page_token:
+                return [ModelInfo(name, self.name) for name in names]
+            query["pageToken"] = page.next_page_token
+        raise GatewayError("bad_upstream", f"Provider `{self.name}` has a list of models that does not end.")
+
+    async def count(self, request: ChatRequest, call: Call) -> Usage | None:
+        return await self.fetch(encode_count(request, call.ctx), decode_count, call)
+
+    async def embed(self, request: EmbeddingRequest, call: Call) -> Embeddings:
+        notes = call.ctx.notes
+        estimates = [await self._measure(text, request, call) for text in request.texts]
+        answer = await super().embed(request, call)
+        if answer.usage.input is None:
+            notes.add("usage", "emulated", "the provider gave no count, so this is an estimate")
+            answer.usage = Usage(sum(estimates), estimated=True)
+        if request.dimensions and not (request.extra and request.extra.dialect == self.dialect):
+            notes.add("dimensions", "emulated", "Gemini only cuts its vectors, so they are scaled back to length 1")
+            answer.vectors = [*map(_normalised, answer.vectors)]
+        return answer
+
+    async def _measure(self, text: str, request: EmbeddingRequest, call: Call) -> int:
+        """Gemini cuts a long text in silence, so one that looks too long is counted first."""
+        tokens, window = -(-len(text.encode()) // BYTES_PER_TOKEN), call.ctx.profile.context_window
+        if window is None or tokens <= window:
+            return tokens
+        body = msgspec.json.encode({"contents": [{"parts": [{"text": text}]}]})
+        counted = await self.fetch(HttpRequest(method_path(call.ctx.model, "countTokens"), body), decode_count, call)
+        if counted.total > window:
+            if not request.truncate:
+                raise context_overflow(counted.total, window)
+            call.ctx.notes.add("input", "changed", f"only the first {window} tokens of a text are embedded")
+        return min(counted.total, window)
+
+
+def _normalised(vector: list[float]) -> list[float]:
+    length = math.hypot(*vector) or 1
+    return [value / length for value in vector]
