@@ -216,6 +216,14 @@ def test_a_chain_is_resolved_here_and_a_seal_goes_only_to_its_issuer(app, server
         assert b"SEALED" not in server.last.body and b"rs_1" not in server.last.body
 
 
+def test_a_seal_that_the_provider_no_longer_accepts_is_left_out(app, server):
+    refusal = {"error": {"code": "invalid_encrypted_content", "message": "It could not be verified."}}
+    server.on("/v1/responses", Reply(refusal, 400), response(message("ok")))
+    reply = app.http.post("/v1/responses", json={"model": "gpt-5", "input": [HI, THOUGHT, message("So"), HI]})
+    assert reply.status_code == 200 and "messages[].signature=dropped" in reply.headers["x-tolka-notes"]
+    assert server.last.json["input"] == [HI, message("So"), HI]
+
+
 def test_a_server_that_knows_only_functions_gets_them_flattened(app, server, answer):
     answer(CALL | {"name": "travel__apply_patch", "arguments": '{"input":"x"}'})
     [made] = create(app, model="llama", input="Hi", tools=[TRAVEL, {"type": "web_search"}])["output"]

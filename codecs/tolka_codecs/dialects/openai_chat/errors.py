@@ -7,6 +7,7 @@ import msgspec
 from tolka_codecs.dialects.overflow import overflow_in
 from tolka_codecs.model import ErrorKind, GatewayError, upstream_error
 from tolka_codecs.protocols import PARSE_ERRORS, HttpResponse, json_response
+from tolka_codecs.seals import STALE_SEAL
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _KINDS: dict[str, ErrorKind] = {
@@ -60,6 +61,8 @@ def classify(error: object, status: int | None = None) -> GatewayError:
         return overflow
     if code in ("invalid_api_key", "insufficient_quota") or "Incorrect API key" in words:
         status = 402 if code == "insufficient_quota" else 401
+    if code == "invalid_encrypted_content":
+        return GatewayError("invalid_request", words, code=STALE_SEAL, upstream_status=status)
     meaning = _KINDS.get(str(code)) or _KINDS.get(kind)
     result = GatewayError(meaning, words, upstream_status=status) if meaning else upstream_error(status, words)
     if result.status == 400 and isinstance(param, str):
