@@ -40,14 +40,14 @@ class Affinity:
     def host_of(self, key: str) -> Host | None:
         stale = time.monotonic() - RECENT_SECONDS
         while self._table and (len(self._table) >= MAX_CONVERSATIONS or next(iter(self._table.values()))[1] < stale):
-            self._table.popitem(last=False)[1][0].conversations -= 1
+            self._table.popitem(last=False)[1][0].count_conversations(-1)
         entry = self._table.get(key)
         return entry and entry[0]
 
     def remember(self, key: str, host: Host) -> None:
         if before := self._table.pop(key, None):
-            before[0].conversations -= 1
-        host.conversations += 1
+            before[0].count_conversations(-1)
+        host.count_conversations(1)
         self._table[key] = host, time.monotonic()
 
     async def learn(self, shared: Shared, pool: str, key: str, hosts: list[Host]) -> list[Placement] | None:

@@ -20,7 +20,6 @@ class Attempt:
         "_lease",
         "_silent",
         "_task",
-        "_timer",
         "activity",
         "call",
         "deadline",
@@ -73,12 +72,12 @@ class Attempt:
         # A reply that is not streamed shows no sign of life until it is complete.
         self.deadline = self.sent + settings.first_token_seconds + (0 if self.job.stream else settings.idle_seconds)
         self._task = task
-        self._watch()
+        host.running.add(self)
         return self.call
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         self.ended = time.monotonic()
-        self._timer.cancel()
+        self.host.running.discard(self)
         if self._lease is not None:
             self._lease.release()
         self.host.slots.release()
@@ -93,15 +92,11 @@ class Attempt:
             self.error = self._timed_out()
             raise self.error from None
 
-    def _watch(self) -> None:
-        """Progress only moves `deadline`, so that a token costs no timer."""
-        remaining = self.deadline - time.monotonic()
-        if remaining > 0:
-            delay = min(remaining, self.host.provider.settings.idle_seconds)
-            self._timer = self._task.get_loop().call_later(delay, self._watch)
-        else:
-            self._silent = True
-            self._task.cancel()
+    def cut_short(self) -> None:
+        """For when `deadline`, which progress moves on, has passed."""
+        self.host.running.discard(self)
+        self._silent = True
+        self._task.cancel()
 
     def _timed_out(self) -> GatewayError:
         if self.first_token is not None:

@@ -5,10 +5,12 @@ import time
 
 from tolka.config import Config
 from tolka.config.providers import provider_class
+from tolka.engine.attempt import Attempt
 from tolka.engine.host import Host
 from tolka.engine.pool import Pool
 from tolka.providers.base import Loads, Provider, Services
 
+SWEEP_SECONDS = 0.25
 PROBE_SECONDS = 15
 PROBE_DOWN_SECONDS = 2
 # Discovery that began before a reload has this long to finish.
@@ -19,6 +21,7 @@ class Fleet:
     def __init__(self, services: Services) -> None:
         self.services = services
         self.pools: dict[str, Pool] = {}
+        self._running: set[Attempt] = set()
         self._retired: list[tuple[float, Provider]] = []
 
     @property
@@ -37,12 +40,15 @@ class Fleet:
                     provider = host.provider
                 else:
                     provider = provider_class(settings.type)(name, settings, endpoint, self.services)
-                made.append((host or Host(provider, address), provider, endpoint.weight if endpoint else 1))
+                made.append(
+                    (host or Host(provider, address, self._running), provider, endpoint.weight if endpoint else 1)
+                )
         kept = {provider for _, provider, _ in made}
         self._retired += [(time.monotonic(), host.provider) for host in before.values() if host.provider not in kept]
         hosts: dict[str, list[Host]] = {name: [] for name in config.providers}
         for host, provider, weight in made:
             host.provider, host.weight = provider, weight
+            host.count_conversations(0)
             host.slots.configure(provider.settings)
             hosts[provider.name].append(host)
         self.pools = {name: self.pools.get(name) or Pool(name) for name in hosts}
@@ -50,9 +56,14 @@ class Fleet:
             pool.hosts = hosts[name]
 
     async def watch(self) -> None:
-        """Probes the hosts that must be chosen among or are down. A cloud's one host is left in peace."""
+        """Ends calls that are silent for too long, and probes the hosts that must be chosen among or are down.
+
+        One sweep for all means that neither a request nor a token pays for a timer.
+        """
         while True:
             now = time.monotonic()
+            for attempt in [attempt for attempt in self._running if attempt.deadline < now]:
+                attempt.cut_short()
             for pool in self.pools.values():
                 for host in pool.hosts:
                     watched = host.down or len(pool.hosts) > 1 or isinstance(host.provider, Loads)
@@ -60,7 +71,7 @@ class Fleet:
                         host.probe()
             while self._retired and now - self._retired[0][0] > RETIRE_SECONDS:
                 await self._retired.pop(0)[1].close()
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(SWEEP_SECONDS)
 
     async def refresh(self) -> None:
         """Probe every host whose state is not fresh, and wait for the answers."""

@@ -4,10 +4,14 @@ import asyncio
 import logging
 import math
 import time
+from typing import TYPE_CHECKING
 
 from tolka.engine.slots import Slots
 from tolka.providers.base import Loads, Provider
 from tolka_codecs.model import GatewayError
+
+if TYPE_CHECKING:
+    from tolka.engine.attempt import Attempt
 
 REST_SECONDS = 5
 FAILURES_BEFORE_REST = 3
@@ -32,14 +36,18 @@ class Activity:
 
 
 class Host:
-    def __init__(self, provider: Provider, address: str) -> None:
+    def __init__(self, provider: Provider, address: str, running: "set[Attempt]") -> None:
         self.provider = provider
         # As the configuration has it.
         self.address = address
         self.weight = 1.0
+        # The calls in flight on all hosts, which the fleet looks over for silence.
+        self.running = running
         self.slots = Slots(provider.settings)
         self.activity: dict[str, Activity] = {}
         self.conversations = 0
+        # Recent conversations for each unit of weight.
+        self.share = 0.0
         # By plain name, as of the last probe. `None` until one has given a list.
         self.models: frozenset[str] | None = None
         self.loaded: set[str] = set()
@@ -64,6 +72,10 @@ class Host:
     def load(self) -> float:
         """How many requests a newcomer would wait behind. Ollama runs one at a time unless told otherwise."""
         return (self.slots.active + self.slots.waiting) / (self.slots.settings.max_concurrency or self.weight)
+
+    def count_conversations(self, change: int) -> None:
+        self.conversations += change
+        self.share = self.conversations / self.weight
 
     def resting(self, model: str, now: float) -> bool:
         return now < self.resting_until or (bool(self.limited_until) and now < self.limited_until.get(model, 0))
@@ -101,8 +113,8 @@ class Host:
         try:
             async with asyncio.timeout(PROBE_TIMEOUT_SECONDS):
                 self.models = frozenset(plain_name(model.name) for model in await self.provider.models()) or None
-                if isinstance(self.provider, Loads):
-                    self.loaded = {plain_name(model.name) for model in await self.provider.loaded()}
+                loaded = await self.provider.loaded() if isinstance(self.provider, Loads) else []
+                self.loaded = {plain_name(model.name) for model in loaded}
             self._found(None)
         except TimeoutError:
             self._found(GatewayError("timeout", f"Provider {self.label} did not answer in {PROBE_TIMEOUT_SECONDS} s."))

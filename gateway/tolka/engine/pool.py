@@ -1,8 +1,10 @@
 """The hosts of one provider, and the choice among them."""
 
+import math
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from operator import attrgetter
 
 from tolka.engine.affinity import Affinity
 from tolka.engine.host import Host, plain_name
@@ -10,6 +12,7 @@ from tolka.state.protocols import StateUnavailable
 
 # A warm cache is worth waiting behind this many more requests than elsewhere.
 LONG_QUEUE = 4
+_SHARE, _LOAD = attrgetter("share"), attrgetter("load")
 
 
 class Pool:
@@ -44,26 +47,32 @@ class Pool:
 
     def _choose(self, model: str, key: str | None, tried: Collection[Host]) -> Host | None:
         now = time.monotonic()
+
+        def ready(host: Host) -> bool:
+            if host in tried or host.resting(model, now):
+                return False
+            if host.load < LONG_QUEUE:
+                return True
+            others = (each for each in self.having(model) if each not in tried and not each.resting(model, now))
+            return host.load < LONG_QUEUE + min((each.load for each in others), default=math.inf)
+
         host = None if key is None else self._affinity.host_of(key)
-        usable = host is not None and host in self.hosts and host not in tried and not host.resting(model, now)
-        if host is None or not usable or host.load >= LONG_QUEUE:
-            ready = [each for each in self.having(model) if each not in tried and not each.resting(model, now)]
-            if not ready:
-                return None
-            longest = min(each.load for each in ready) + LONG_QUEUE
-            if host is None or not usable or host.load >= longest:
-                host = _best([each for each in ready if each.load < longest], model, key is not None)
-        if key is not None:
-            self._affinity.remember(key, host)
-        host.loaded.add(plain_name(model))
+        if host is None or host not in self.hosts or not ready(host):
+            host = _best(self.having(model), _LOAD if key is None else _SHARE, ready, plain_name(model))
+        if host is not None:
+            host.loaded.add(plain_name(model))
+            if key is not None:
+                self._affinity.remember(key, host)
         return host
 
 
-def _best(hosts: list[Host], model: str, is_conversation: bool) -> Host:
-    name = plain_name(model)
-
-    def cost(host: Host) -> tuple[float, int, float]:
-        loading = 0 if name in host.loaded else 2 if host.activity else 1
-        return host.conversations / host.weight if is_conversation else host.load, loading, host.load
-
-    return min(hosts, key=cost)
+def _best(hosts: list[Host], rank: Callable[[Host], float], ready: Callable[[Host], bool], model: str) -> Host | None:
+    """The first by `rank`. Among equals: one with the model loaded, and last one that would evict a model in use."""
+    best, least = None, (3, 0.0)
+    for host in sorted(hosts, key=rank):
+        if best is not None and (least == (0, 0) or rank(host) > rank(best)):
+            break
+        cost = 0 if model in host.loaded else 2 if host.activity else 1, host.load
+        if cost < least and ready(host):
+            best, least = host, cost
+    return best

@@ -1,15 +1,16 @@
 """A provider that is a dialect's backend behind a URL."""
 
+import asyncio
 import base64
 from collections.abc import Callable, Mapping
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from tolka.config.providers import Endpoint, HttpSettings, ProviderSettings
 from tolka.providers import transport
-from tolka.providers.base import Call, Chats, Embeds, Emit, Reranks, Services
+from tolka.providers.base import Call, Chats, Embeds, Emit, Reranks, Services, Tap
 from tolka_codecs.model import ChatRequest, EmbeddingRequest, Embeddings, GatewayError, Profile, Ranking, RerankRequest
-from tolka_codecs.protocols import PARSE_ERRORS, Backend, Codec, HttpRequest, HttpResponse, unreadable
+from tolka_codecs.protocols import PARSE_ERRORS, Backend, Codec, Decoder, HttpRequest, HttpResponse, unreadable
 
 T = TypeVar("T")
 _MAX_ERROR_BYTES = 2**20
@@ -59,18 +60,12 @@ class HttpProvider(Chats, Embeds, Reranks):
             raise call.ctx.unsupported("messages", "its provider has no chat.")
         reply = await self._open(self.backend.chat.encode_request(request, call.ctx), call)
         decoder = self.backend.chat.decoder(request, call.ctx)
-        out, tap = decoder.out, call.tap
+        out = decoder.out
         try:
             try:
                 if request.stream:
-                    read = reply.content.readany
-                    while not out.ended and (data := await read()):
-                        if tap:
-                            tap.received(data)
-                        decoder.feed(data)
-                        if not out.ended:
-                            await emit(out.take())
-                    decoder.close()
+                    # In a task of its own, each token wakes two coroutines and not all the dozen that lead here.
+                    await asyncio.create_task(_pump(reply, decoder, call.tap, emit))
                 else:
                     decoder.whole(await self._read(reply, call))
             finally:
@@ -154,3 +149,16 @@ class HttpProvider(Chats, Embeds, Reranks):
         if call is not None and call.tap:
             call.tap.received(body)
         return body
+
+
+async def _pump(reply: transport.Reply, decoder: Decoder[Any], tap: Tap | None, emit: Emit) -> None:
+    """Emits all but the last events, which stay in the decoder until the connection has been given back."""
+    read, out = reply.content.readany, decoder.out
+    while data := await read():
+        if tap:
+            tap.received(data)
+        decoder.feed(data)
+        if out.ended:
+            return
+        await emit(out.take())
+    decoder.close()

@@ -66,12 +66,18 @@ class Line:
             method,
             _parsed(self._url, path),
             headers=headers,
-            data=io.BytesIO(body) if len(body) > aiohttp.payload.TOO_LARGE_BYTES_BODY else body or None,
+            data=_payload(body) if body else None,
             allow_redirects=False,
             proxy=self.proxy,
             ssl=self._ssl,
             timeout=self._timeout,
         )
+
+
+def _payload(body: bytes) -> aiohttp.Payload:
+    """A large body is written in pieces, so that other requests get their turn."""
+    large = len(body) > aiohttp.payload.TOO_LARGE_BYTES_BODY
+    return aiohttp.BytesIOPayload(io.BytesIO(body)) if large else aiohttp.BytesPayload(body)
 
 
 @lru_cache(maxsize=1024)

@@ -101,7 +101,9 @@ class Client:
             await self._start_stream(self.encoder)
         if events and type(events[-1]) is End:
             job.ctx.seconds = time.monotonic() - job.started
-        await self.write(self.encoder.encode(events))
+        # An encoder may hold events back, and the silence then calls for heartbeats.
+        if data := self.encoder.encode(events):
+            await self.write(data)
 
     async def fail_stream(self, error: GatewayError) -> None:
         assert self.encoder is not None
