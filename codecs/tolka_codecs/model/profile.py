@@ -64,6 +64,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     extras: bool = True
 
     context_window: int | None = None
+    # A request can ask for a window of some size.
+    sizes_window: bool = False
     max_output_tokens: int | None = None
     embedding_width: int | None = None
     embedding_batch: int | None = None
