@@ -1,6 +1,7 @@
 """A request's way from one dialect to another, with no server and no provider."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from importlib.metadata import entry_points
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
@@ -13,7 +14,7 @@ from tolka_codecs.adapt.choices import split
 from tolka_codecs.adapt.plan import plan
 from tolka_codecs.context import Context
 from tolka_codecs.model import ChatRequest, EmbeddingRequest, GatewayError, Profile, RerankRequest, invalid
-from tolka_codecs.protocols import PARSE_ERRORS, Backend, HttpRequest, Route
+from tolka_codecs.protocols import PARSE_ERRORS, Backend, Codec, HttpRequest, Route
 from tolka_codecs.registry import codecs
 
 T = TypeVar("T")
@@ -27,8 +28,12 @@ class _Recorded(Struct):
 
 
 def backends() -> dict[str, Backend]:
-    found = [getattr(entry.load(), "codec", None) for entry in entry_points(group="tolka.providers")]
-    return {codec.name: codec.backend for codec in [*codecs().values(), *found] if codec and codec.backend}
+    found: list[Codec | None] = [*codecs().values()]
+    for entry in entry_points(group="tolka.providers"):
+        # One provider's missing extra is no reason to refuse the others.
+        with suppress(ImportError):
+            found.append(getattr(entry.load(), "codec", None))
+    return {codec.name: codec.backend for codec in found if codec and codec.backend}
 
 
 def decode(dialect: str, data: bytes, path: str | None) -> Translatable:
