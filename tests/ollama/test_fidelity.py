@@ -61,7 +61,7 @@ def test_a_request_and_its_reply_arrive_whole_with_their_unknown_fields(app, hos
 
 
 def test_another_provider_notes_the_options_that_it_lacks(app):
-    reply = post(app, "mock", keep_alive="5m", options={"num_gpu": 1, "num_ctx": 8192, "seed": -1})
+    reply = post(app, "mock", keep_alive="5m", options={"num_gpu": 1, "seed": -1})
     assert reply.headers["x-tolka-notes"] == "options.num_gpu=dropped"
 
 

@@ -165,6 +165,7 @@ PROFILE = Profile(
     image_types=frozenset({"image/png", "image/jpeg"}),
     system_anywhere=False,
     logprobs=True,
+    sizes_window=True,
     traits=frozenset({FRAGILE}),
 )
 BACKEND = Backend(PROFILE, decode_error, Chat(), Embed())
