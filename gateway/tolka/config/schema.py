@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, ValidationInfo, model_validator
 
 from tolka.config.keys import KeySettings, Price
+from tolka.config.media import MediaSettings
 from tolka.config.providers import ProviderSettings, settings_by_type
 from tolka.config.routes import RetrySettings, RouteSettings
 from tolka.config.section import Mistake, Section, unknown
@@ -18,6 +19,7 @@ class Config(Section):
     providers: Annotated[dict[str, Annotated[ProviderSettings, BeforeValidator(settings_by_type)]], Field(min_length=1)]
     models: Annotated[dict[str, RouteSettings], Field(min_length=1)]
     retries: RetrySettings = Field(default_factory=RetrySettings)
+    media: MediaSettings = Field(default_factory=MediaSettings)
     keys: list[KeySettings] = Field(default_factory=list)
     # By PROVIDER/MODEL, or a pattern.
     prices: dict[str, Price] = Field(default_factory=dict)

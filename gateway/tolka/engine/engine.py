@@ -10,7 +10,7 @@ from typing import Any, assert_never
 from msgspec.structs import replace
 
 from tolka.config import Config, ConfigError
-from tolka.engine import embeddings, operations, reload
+from tolka.engine import embeddings, media, operations, reload
 from tolka.engine.accounts import Accounts
 from tolka.engine.affinity import conversation_of
 from tolka.engine.callers import Caller
@@ -64,6 +64,7 @@ class Engine:
         for check in self.reload_checks:
             check(config)
         self.fleet.apply(config)
+        media.configure(self.fleet.services, config.media)
         self.keyring.configure(config)
         self.accounts.configure(config)
         self.config, self.router = config, Router(config, self.fleet.pools)
