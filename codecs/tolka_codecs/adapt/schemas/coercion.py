@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from tolka_codecs.adapt.schemas.cache import SchemaCache
 from tolka_codecs.adapt.schemas.document import SAFE_INTEGER, BadSchema, Node, types_of
 from tolka_codecs.adapt.schemas.inlining import inline
 from tolka_codecs.protocols import PARSE_ERRORS
+from tolka_codecs.schema_cache import SchemaCache
 
 # Decimals, so that the numbers that are not converted keep every digit.
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode

@@ -14,8 +14,8 @@ import msgspec
 from msgspec import Raw
 
 from tolka_codecs.adapt.schemas import patterns
-from tolka_codecs.adapt.schemas.cache import SchemaCache
 from tolka_codecs.adapt.schemas.document import MAX_NESTING, BadSchema, Document, Node, is_number, merge, types_of
+from tolka_codecs.schema_cache import SchemaCache
 
 # Ollama cuts a grammar off at four times the size of its schema, though not below the first size or above the second.
 SMALLEST_BUFFER, LARGEST_BUFFER = 2**15, 2**20

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tolka_codecs.adapt.schemas.cache import SchemaCache
 from tolka_codecs.adapt.schemas.document import SAFE_INTEGER, Node, parse
 from tolka_codecs.adapt.schemas.inlining import inline
+from tolka_codecs.schema_cache import SchemaCache
 
 _KEPT = {"type", "description", "enum", "anyOf", "properties", "required", "items"}
 _KEPT_AT_THE_TOP = {"type", "properties", "required"}

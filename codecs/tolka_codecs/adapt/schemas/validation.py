@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from tolka_codecs.adapt.schemas.cache import SchemaCache
 from tolka_codecs.adapt.schemas.document import BadSchema, Node, parse
 from tolka_codecs.adapt.schemas.inlining import inline
+from tolka_codecs.schema_cache import SchemaCache
 
 MAX_BACKTRACKS = 10_000
 # A schema's compiled patterns share this, since a short one such as `\p{L}{50}` can take megabytes.
