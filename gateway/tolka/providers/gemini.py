@@ -10,24 +10,16 @@ import msgspec
 from tolka.config.providers import Endpoint, Hosts, HttpSettings, ProviderSettings, default_host
 from tolka.providers.base import Call, Counts, Services
 from tolka.providers.http import HttpProvider
+from tolka.providers.paging import all_pages
 from tolka_codecs.adapt.estimate import BYTES_PER_TOKEN
 from tolka_codecs.dialects.gemini import GeminiCodec
 from tolka_codecs.dialects.gemini.backend import decode_count, encode_count
 from tolka_codecs.dialects.gemini.families import profile_of
 from tolka_codecs.dialects.gemini.models import MAX_PAGE, VERSION, method_path
-from tolka_codecs.model import (
-    ChatRequest,
-    EmbeddingRequest,
-    Embeddings,
-    GatewayError,
-    ModelInfo,
-    Profile,
-    Usage,
-    context_overflow,
-)
+from tolka_codecs.model import ChatRequest, EmbeddingRequest, Embeddings, ModelInfo, Profile, Usage, context_overflow
 from tolka_codecs.protocols import HttpRequest
+from tolka_codecs.wire import present
 
-MAX_PAGES = 100
 _SERVED = {"generateContent", "embedContent"}
 
 
@@ -61,19 +53,15 @@ class GeminiProvider(HttpProvider, Counts):
         return profile_of(model)
 
     async def models(self) -> list[ModelInfo]:
-        """Without those that only make video, speak live and the like."""
-        names: dict[str, None] = {}
-        query: dict[str, object] = {"pageSize": MAX_PAGE}
-        for _ in range(MAX_PAGES):
-            http = HttpRequest(f"/{VERSION}/models?{urlencode(query)}", method="GET")
-            page = await self.fetch(http, msgspec.json.Decoder(_Page).decode)
-            for entry in page.models:
-                if _SERVED & (entry.supported_generation_methods or _SERVED):
-                    names[entry.name.removeprefix("models/")] = None
-            if not page.next_page_token:
-                return [ModelInfo(name, self.name) for name in names]
-            query["pageToken"] = page.next_page_token
-        raise GatewayError("bad_upstream", f"Provider `{self.name}` has a list of models that does not end.")
+        return await all_pages(self.name, self._page)
+
+    async def _page(self, token: str | None) -> tuple[list[ModelInfo], str | None]:
+        """Without the models that only make video, speak live and the like."""
+        query = urlencode(present({"pageSize": MAX_PAGE, "pageToken": token}))
+        http = HttpRequest(f"/{VERSION}/models?{query}", method="GET")
+        page = await self.fetch(http, msgspec.json.Decoder(_Page).decode)
+        usable = (entry for entry in page.models if _SERVED & (entry.supported_generation_methods or _SERVED))
+        return [ModelInfo(entry.name.removeprefix("models/"), self.name) for entry in usable], page.next_page_token
 
     async def count(self, request: ChatRequest, call: Call) -> Usage | None:
         return await self.fetch(encode_count(request, call.ctx), decode_count, call)

@@ -13,7 +13,7 @@ from tolka_codecs.dialects.gemini.errors import decode_error
 from tolka_codecs.dialects.gemini.history import encode_contents, encode_instructions
 from tolka_codecs.dialects.gemini.models import method_path, resource_name
 from tolka_codecs.dialects.gemini.parts import DIALECT
-from tolka_codecs.dialects.gemini.schemas import json_schema
+from tolka_codecs.dialects.gemini.schemas import JSON_SCHEMAS
 from tolka_codecs.dialects.gemini.spelling import camel
 from tolka_codecs.dialects.turns import alternate, split_instructions
 from tolka_codecs.model import Carried, ChatRequest, Extra, Output, Thinking, Tool, Usage, spelled
@@ -102,7 +102,7 @@ def _format(output: Output, extra: Extra | None, ctx: Context) -> dict[str, Any]
         ctx.notes.add("output.description", "dropped", "the target has no such field")
     for spelling in extra.spelling if extra and extra.dialect == DIALECT else ():
         kind, _, given = spelling.partition(":")
-        if kind == "openapi" and json_schema(given.encode()) == output.schema:
+        if kind == "openapi" and JSON_SCHEMAS[given.encode()] == output.schema:
             return config | {"responseSchema": Raw(given)}
     return config | {"responseJsonSchema": Raw(output.schema)} if output.schema else config
 

@@ -9,6 +9,7 @@ import msgspec
 from tolka_codecs.dialects.overflow import overflow_in
 from tolka_codecs.model import GatewayError, upstream_error
 from tolka_codecs.protocols import PARSE_ERRORS, HttpResponse, json_response
+from tolka_codecs.seals import STALE_SEAL
 
 _STATUSES = {
     401: "UNAUTHENTICATED",
@@ -65,6 +66,8 @@ def classify(body: bytes, status: int | None = None) -> GatewayError:
     words, status = fault.message[:1000], status or fault.code
     if status != 429 and (overflow := overflow_in(words)):
         return overflow
+    if status == 400 and re.search(r"(corrupted|invalid) thought signature|signature is not valid", words.lower()):
+        return GatewayError("invalid_request", words, code=STALE_SEAL, upstream_status=status)
     # A bad key, an unpaid account and a region that is not served are the operator's problems, but come as a 400.
     ours = fault.status == "FAILED_PRECONDITION" or any(each.reason.startswith("API_KEY_") for each in fault.details)
     error = upstream_error(403 if ours else status, words)

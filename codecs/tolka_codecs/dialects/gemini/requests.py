@@ -7,7 +7,7 @@ from msgspec import Raw
 from tolka_codecs.dialects.gemini import shapes
 from tolka_codecs.dialects.gemini.conversation import decode_contents, decode_instructions
 from tolka_codecs.dialects.gemini.parts import DIALECT
-from tolka_codecs.dialects.gemini.schemas import json_schema
+from tolka_codecs.dialects.gemini.schemas import JSON_SCHEMAS
 from tolka_codecs.model import (
     Carried,
     ChatRequest,
@@ -69,7 +69,7 @@ def _tool(wire: shapes.Declaration) -> Tool:
     if wire.parameters is not ABSENT and (openapi := object_text(wire.parameters, "tools[].parameters")):
         if tool.schema is not None:
             raise invalid("tools[].parameters", "give this or `parametersJsonSchema`, not both.")
-        tool.schema = json_schema(openapi)
+        tool.schema = JSON_SCHEMAS[openapi]
         others = tool.extra.fields if tool.extra else ()
         tool.extra = Extra(DIALECT, (*others, Carried(("parameters",), Raw(openapi), "inert")))
     return tool
@@ -123,7 +123,7 @@ def _output(wire: shapes.GenerationConfig, fields: list[Carried], spelling: set[
             return Output(schema)
         # A spelling, since as a field it would outlive an adaptation that takes the schema away.
         spelling.add(f"openapi:{openapi.decode()}")
-        return Output(json_schema(openapi))
+        return Output(JSON_SCHEMAS[openapi])
     if mime:
         fields.append(Carried((_CONFIG, "responseMimeType"), mime, "inert" if mime == "text/plain" else "contract"))
     if text := schema or openapi:

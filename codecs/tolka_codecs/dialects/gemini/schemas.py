@@ -5,13 +5,14 @@ from typing import Any
 import msgspec
 
 from tolka_codecs.dialects.gemini.spelling import camel
+from tolka_codecs.schema_cache import SchemaCache
 
 # 64-bit integers, which Google's JSON writes as strings.
 _COUNTS = {"minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"}
 _NUMBERS = {"integer": int, "number": int | float}
 
 
-def json_schema(openapi: bytes) -> bytes:
+def _json_schema(openapi: bytes) -> bytes:
     return msgspec.json.encode(_converted(msgspec.json.decode(openapi)))
 
 
@@ -64,3 +65,6 @@ def _or_null(node: dict[str, Any]) -> dict[str, Any]:
         if type(node.get(key)) is list and null not in node[key]:
             node[key] = [*node[key], null]
     return node
+
+
+JSON_SCHEMAS = SchemaCache(_json_schema, lambda _, schema: len(schema))
