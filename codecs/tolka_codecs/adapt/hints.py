@@ -27,5 +27,8 @@ def fit(plan: Plan, ctx: Context) -> None:
     if limit and (request.max_output_tokens or 0) > limit:
         ctx.notes.add("max_output_tokens", "changed", f"the model writes at most {limit} tokens")
         plan.change(max_output_tokens=limit)
+    if request.window is not None and not profile.sizes_window:
+        ctx.notes.add("num_ctx", "dropped", "the target's context window is fixed")
+        plan.change(window=None)
     if request.logprobs is not None and not profile.logprobs:
         raise ctx.unsupported("logprobs", "it does not report the probabilities of tokens.")

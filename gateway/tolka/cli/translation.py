@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import entry_points
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
@@ -27,6 +28,7 @@ class _Recorded(Struct):
     headers: dict[str, str] = {}
 
 
+@cache
 def backends() -> dict[str, Backend]:
     found: list[Codec | None] = [*codecs().values()]
     for entry in entry_points(group="tolka.providers"):
