@@ -6,7 +6,6 @@ from collections import Counter
 from functools import partial
 
 import httpx
-import psutil
 import pytest
 from redis import Redis
 
@@ -123,23 +122,6 @@ def test_while_valkey_is_down_nothing_opens_and_no_usage_is_lost(serve, valkey):
     eventually(lambda: status_with(app, made) == 401)
     assert total(usage(app, "admin"), "requests") == 3
     assert "hunter2" not in app.log + refused.stderr + limited.text
-
-
-def test_a_batch_whose_answer_is_lost_counts_once(serve, valkey):
-    store = valkey()
-    app = serve(MOCK | {"keys": KEYS, "state": store.url})
-    assert chat(app, "shared").status_code == 200
-    frozen = psutil.Process(store.pid)
-    assert chat(app, "admin").status_code == 200
-    frozen.suspend()
-    try:
-        assert chat(app, "admin").status_code == 200
-        assert chat(app, "single").status_code == 503
-        time.sleep(0.6)
-    finally:
-        frozen.resume()
-    eventually(lambda: chat(app, "single").status_code == 200)
-    assert total(usage(app, "admin"), "requests") == 2
 
 
 def test_a_newer_schema_in_valkey_is_refused(tolka, tmp_path, valkey):

@@ -7,6 +7,7 @@ import stat
 import time
 from contextlib import closing
 
+import psutil
 import pytest
 from redis import Redis
 
@@ -133,6 +134,23 @@ async def test_what_is_a_minute_old_leaves_the_window(opened, location, monkeypa
         monotonic = time.monotonic
         monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 60)
     assert (await meter.admit(claim())).gauges[:3] == (0, 0, 0)
+
+
+async def test_a_batch_whose_answer_is_lost_counts_once(opened, valkey):
+    store = valkey()
+    meter, process = opened(store.url).meter, psutil.Process(store.pid)
+    meter.add("a", "model", "provider/model", Usage(1, 1), 0, 1)
+    assert await meter.flush()
+    meter.add("a", "model", "provider/model", Usage(1, 1), 0, 1)
+    # Valkey runs the batch when it wakes, long after the gateway has given up on it.
+    process.suspend()
+    try:
+        assert not await meter.flush()
+    finally:
+        process.resume()
+    while not await meter.flush():  # noqa: ASYNC110
+        await asyncio.sleep(0.05)
+    assert sum(row.requests for row in await meter.usage("2000-01-01", "2999-01-01")) == 2
 
 
 async def test_shared_values_and_numbers(opened, valkey):
