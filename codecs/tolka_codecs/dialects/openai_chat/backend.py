@@ -137,8 +137,6 @@ def _sampling(request: ChatRequest, ctx: Context) -> dict[str, Any]:
         sampling["random_seed"] = sampling.pop("seed")
     if "repeat_penalty" in sampling and ("repetition_penalty" in traits or not traits):
         sampling["repetition_penalty"] = sampling.pop("repeat_penalty")
-    if request.window:
-        ctx.notes.add("num_ctx", "dropped", "the provider's window is fixed")
     return sampling
 
 

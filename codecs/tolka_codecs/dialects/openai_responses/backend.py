@@ -66,8 +66,6 @@ def _body(request: ChatRequest, ctx: Context) -> Node:
         body["store"] = ctx.options.get("store", False)
         include += [ENCRYPTED] if ctx.profile.thinking and "open_reasoning" not in ctx.profile.traits else []
     body["include"] = include or None
-    if request.window:
-        ctx.notes.add("num_ctx", "dropped", "the provider's window is fixed")
     body = ctx.finish(present(body), request.extra)
     for name, default in ctx.options.items():
         given = body.get(name, default)
