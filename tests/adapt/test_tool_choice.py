@@ -1,6 +1,7 @@
 """`tool_choice`, `strict` and tools themselves, on models that ignore or lack them."""
 
 import json
+import re
 import threading
 
 import pytest
@@ -152,3 +153,14 @@ def test_a_late_system_message_keeps_its_place(ask, fake):
     before, after = sent(fake)
     assert after["messages"] == [*before["messages"], {"role": "user", "content": "<system>\nBe brief.\n</system>"}]
     assert "messages[].role=emulated" in answer.notes
+
+
+def test_a_megabyte_of_forced_arguments_arrives_whole(ask, fake):
+    pieces = [f"{n:030} }}" for n in range(2**15)]
+    lines = [say('{"name": "get_weather", "arguments": {"city": "'), *map(say, pieces), say('"}}'), done()]
+    whole = say("".join(line["message"]["content"] for line in lines)) | {"done": True}
+    fake.on("/api/chat", "".join(f"{json.dumps(line)}\n" for line in (lines if ask.stream else [whole])))
+    body = {"model": "tools", "messages": [QUESTION], "tools": [WEATHER], "tool_choice": "required"}
+    reply = ask.app.http.post("/v1/chat/completions", json=body | {"stream": ask.stream}).text
+    assert re.findall(r"[0-9]{30}", reply) == [piece[:30] for piece in pieces]
+    assert '"finish_reason":"tool_calls"' in reply

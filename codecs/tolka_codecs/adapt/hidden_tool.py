@@ -81,7 +81,7 @@ class _AsText(Rewriter):
         self.out += Delta(text), event
 
     def stop(self, event: Stopped) -> None:
-        if not self._answered:
+        if not self._answered or self._ctx.strict:
             self.out += self._other_text
         elif text_of(self._other_text).strip():
             self._ctx.notes.add("reply.content", "dropped", "text beside the answer did not fit the schema")

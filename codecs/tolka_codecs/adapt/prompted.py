@@ -14,15 +14,16 @@ def describe(plan: Plan, ctx: Context, tools: list[Tool], output: Output | None,
     for tool in tools:
         ctx.leave_out(tool.extra, "tools[]")
         lines.append(f"- {tool.name}: {tool.description or ''}".rstrip(": "))
-        lines.append(f"  Schema of its arguments: {_compact(tool.schema) if tool.schema else 'none'}")
-    lines.append('To call one, reply with only: {"name": "NAME", "arguments": {...}}')
+        lines.append(f"  Schema of its arguments: {compact(tool.schema) if tool.schema else 'none'}")
+    # Small models copy a placeholder into their arguments, so the example names a real tool.
+    lines.append(f"To call one, reply with only its name and arguments: {_call_text(tools[0].name, '{...}')}")
     if not may_answer:
         lines.append("You must call a tool now.")
     elif output is None:
         lines.append('To answer without a call, reply with only: {"answer": "your answer"}')
     else:
         lines.append('To answer without a call, reply with only: {"answer": VALUE}')
-        form = f"fits this schema: {_compact(output.schema)}" if output.schema else "is a JSON object."
+        form = f"fits this schema: {compact(output.schema)}" if output.schema else "is a JSON object."
         lines.append(f"VALUE {form} {output.description or ''}".rstrip())
     plan.instruct("\n".join(lines))
     plan.change(tools=None, tool_choice=None, parallel_tools=None)
@@ -40,13 +41,16 @@ def render_history(plan: Plan, ctx: Context) -> None:
 def _as_text(part: Part, ctx: Context) -> list[Part]:
     if type(part) is ToolCall:
         ctx.leave_out(part.extra, "messages[].tool_calls[]")
-        name = msgspec.json.encode(part.name).decode()
-        return [Text(f'{{"name": {name}, "arguments": {part.arguments or "{}"}}}', cache=part.cache)]
+        return [Text(_call_text(part.name, part.arguments or "{}"), cache=part.cache)]
     if type(part) is ToolResult:
         ctx.leave_out(part.extra, "messages[].content[]")
         return [Text(f"{'Error from' if part.is_error else 'Result of'} {part.name}:", cache=part.cache), *part.parts]
     return [part]
 
 
-def _compact(schema: bytes) -> str:
+def _call_text(name: str, arguments: str) -> str:
+    return f'{{"name": {msgspec.json.encode(name).decode()}, "arguments": {arguments}}}'
+
+
+def compact(schema: bytes) -> str:
     return msgspec.json.format(schema, indent=-1).decode()

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tolka_codecs.adapt import hidden_tool
+from tolka_codecs.adapt.prompted import compact
 from tolka_codecs.adapt.rewriter import NOT_JSON, Rewriter, read_json, text_of
 from tolka_codecs.adapt.schemas.document import ANY_OBJECT, BadSchema
 from tolka_codecs.adapt.schemas.grammar import GRAMMARS, assemble
@@ -80,8 +81,7 @@ def instruction(output: Output) -> str:
     if output.schema is None:
         return "Give your final answer as a JSON object, and nothing else."
     purpose = f" {output.description}" if output.description else ""
-    schema = msgspec.json.format(output.schema, indent=-1).decode()
-    return f"Give your final answer as JSON that fits this schema, and nothing else.{purpose}\n{schema}"
+    return f"Give your final answer as JSON that fits this schema, and nothing else.{purpose}\n{compact(output.schema)}"
 
 
 def _check(plan: Plan, ctx: Context, output: Output, *, constrained: bool) -> None:
@@ -138,7 +138,7 @@ class _Conforming(Rewriter):
         if self._streaming:
             return
         text = text_of(self._text)
-        if (value := read_json(text)) is not NOT_JSON and not self._problem(value):
+        if self._ctx.strict or ((value := read_json(text)) is not NOT_JSON and not self._problem(value)):
             self.out += self._text
         elif text.strip():
             self._ctx.notes.add("reply.content", "dropped", "text beside the calls did not fit the schema")

@@ -69,7 +69,7 @@ def _opens_a_call(text: str, names: Collection[str]) -> bool | None:
     text = text.lstrip()
     if text and text[0] not in _FIRST_CHARACTERS:
         return False
-    head = "".join(text[:1024].split())
+    head = "".join(text[:256].split())
     openings = ['{"arguments":', '{"parameters":', '{"type":"function"']
     openings += [form % name for name in names for form in ('{"name":"%s"', "<function=%s>")]
     while not head.startswith(tuple(openings)):
