@@ -54,8 +54,6 @@ def decode_count(body: bytes) -> Usage:
 def _body(request: ChatRequest, ctx: Context) -> dict[str, Any]:
     if request.completion:
         raise ctx.unsupported("prompt", "it has no text endpoint.")
-    if request.window:
-        ctx.notes.add("num_ctx", "dropped", "the provider's window is fixed")
     translated = _translated_extras(request.extra, ctx)
     common, own = inference_fields(request, translated.get(_DISPLAY), ctx)
     instructions, turns = split_instructions(request.messages)

@@ -178,10 +178,9 @@ class ConverseDecoder(Decoder[Message]):
             self._leave_out()
 
     def _think(self, thought: _Thought) -> None:
-        if not self._thinking and (thought.text or thought.signature or thought.redacted_content):
+        if not self._thinking and (thought.text or thought.signature):
             self._thinking = True
-            # Frontends must know from its start that a block is redacted.
-            self.out.open(Reasoning("", seal=self._seal(thought.redacted_content, "")))
+            self.out.open(Reasoning(""))
         if thought.text:
             self.out.reasoning(thought.text)
         if thought.signature:
@@ -189,15 +188,12 @@ class ConverseDecoder(Decoder[Message]):
         self._redacted += thought.redacted_content
 
     def _end_block(self) -> None:
-        self.out.close(seal=self._seal(self._redacted, "".join(self._signature)))
-        self._signature, self._redacted, self._thinking = [], bytearray(), False
-
-    def _seal(self, redacted: bytes | bytearray, signature: str) -> Seal | None:
         issuer = self.ctx.profile.issuer or "bedrock"
-        if redacted:
+        self.out.close(seal=Seal(issuer, "".join(self._signature)) if self._signature else None)
+        if self._redacted:
             # Claude's bytes are the very text that Anthropic gives, and Latin-1 keeps any others too.
-            return Seal(issuer, redacted.decode("latin-1"), redacted=True)
-        return Seal(issuer, signature) if signature else None
+            self.out.whole(Reasoning("", seal=Seal(issuer, self._redacted.decode("latin-1"), redacted=True)))
+        self._signature, self._redacted, self._thinking = [], bytearray(), False
 
     def _stop(self, ending: _Ending) -> None:
         if (word := ending.stop_reason).startswith("malformed_"):
