@@ -15,7 +15,7 @@ def fit(plan: Plan, ctx: Context) -> None:
     before = plan.request
     if before.tools and _marked(before.tools):
         plan.change(tools=_unmarked(before.tools))
-    if _marked([part for message in before.messages for part in message.parts]):
+    if not plan.plain and _marked([part for message in before.messages for part in message.parts]):
         plan.change(messages=[replace(m, parts=_unmarked(m.parts)) if _marked(m.parts) else m for m in before.messages])
     if plan.request is not before:
         ctx.notes.add("cache_control", "dropped", "the target takes no cache marks")

@@ -4,14 +4,14 @@ from collections import Counter
 
 from tolka_codecs.adapt.step import Plan
 from tolka_codecs.context import Context
-from tolka_codecs.model import ChatRequest, Foreign, GatewayError, Message, ToolCall, ToolResult, invalid
+from tolka_codecs.model import ChatRequest, Foreign, GatewayError, Media, Message, ToolCall, ToolResult, invalid
 
 
 def fit(plan: Plan, ctx: Context) -> None:
     request = plan.request
     if request.tools or request.tool_choice:
         _check_tools(request)
-    _check_pairs(request.messages)
+    plan.plain = _survey(request.messages)
 
 
 def _check_tools(request: ChatRequest) -> None:
@@ -30,25 +30,32 @@ def _check_tools(request: ChatRequest) -> None:
             raise invalid("tool_choice", f"`{name[:100]}` is not among the request's tools.")
 
 
-def _check_pairs(messages: list[Message]) -> None:
+def _survey(messages: list[Message]) -> bool:
+    """Pairs calls with results. Also says if there is no media or cache mark, to spare later steps their own pass."""
     # For each call, its message until it has been answered.
     calls: dict[str, Message | None] = {}
+    plain = True
     for message in messages:
         for part in message.parts:
             if type(part) is ToolCall:
                 calls[part.id] = message
             elif type(part) is ToolResult:
                 if part.call_id not in calls:
-                    raise _unpaired(
-                        messages, message, f"a result for `{part.call_id[:100]}`, but no earlier call has that id"
-                    )
+                    what = f"a result for `{part.call_id[:100]}`, but no earlier call has that id"
+                    raise _unpaired(messages, message, what)
                 calls[part.call_id] = None
+                for inner in part.parts:
+                    if type(inner) is Media or inner.cache is not None:
+                        plain = False
             elif type(part) is Foreign:
                 # It may be a call of a kind that only its own dialect knows.
                 calls[str(part.raw.get("call_id") or part.raw.get("id"))] = None
+            if type(part) is Media or part.cache is not None:
+                plain = False
     for call_id, unanswered in calls.items():
         if unanswered is not None:
             raise _unpaired(messages, unanswered, f"the tool call `{call_id[:100]}`, but no result follows it")
+    return plain
 
 
 def _unpaired(messages: list[Message], message: Message, what: str) -> GatewayError:

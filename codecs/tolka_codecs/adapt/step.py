@@ -23,7 +23,7 @@ class BadOutput(GatewayError):
 
 
 class Plan:
-    __slots__ = ("filters", "has_media", "original", "request")
+    __slots__ = ("filters", "has_media", "original", "plain", "request")
 
     def __init__(self, request: ChatRequest) -> None:
         self.original = self.request = request
@@ -31,6 +31,8 @@ class Plan:
         self.filters: list[Filter] = []
         # The engine has media to fetch or check.
         self.has_media = False
+        # The messages are known to hold no media and no cache mark.
+        self.plain = False
 
     def change(self, **fields: Any) -> None:
         self.request = replace(self.request, **fields)
