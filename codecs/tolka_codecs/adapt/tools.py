@@ -20,7 +20,9 @@ def narrow(plan: Plan, ctx: Context) -> None:
     """Withholds the tools that may not be called, from a target that would call them anyway."""
     request, profile = plan.request, ctx.profile
     choice = request.tool_choice
-    if choice is None or (profile.tools and profile.tool_choice) or (choice.mode == "auto" and choice.names is None):
+    if choice is None or (choice.mode == "auto" and choice.names is None):
+        return
+    if profile.tools and profile.tool_choice and not (choice.mode == "none" and "no_idle_tools" in profile.traits):
         return
     allowed = () if choice.mode == "none" else choice.names
     tools = [tool for tool in request.tools or () if allowed is None or tool.name in allowed]
@@ -39,7 +41,8 @@ def fit(plan: Plan, ctx: Context) -> None:
         _offer(plan, ctx, request.tools)
     elif plan.original.tools:
         plan.for_each_choice(lambda: CheckedCalls(plan.original, ctx, Rules({}, closed=True)))
-    if not profile.tools:
+    # Such a target has no `tool_choice: none`, and reads earlier calls only beside tools that it may call again.
+    if not profile.tools or ("no_idle_tools" in profile.traits and not request.tools):
         prompted.render_history(plan, ctx)
     if request.tool_choice and not (profile.tools and profile.tool_choice):
         plan.change(tool_choice=None)
