@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from tests.adapt.asking import as_json, sent, with_schema
 from tests.rig.fake_ollama import done, say
+from tolka_codecs import schema_cache
 from tolka_codecs.adapt.plan import plan
-from tolka_codecs.adapt.schemas import cache
 from tolka_codecs.adapt.schemas.patterns import for_grammar
 from tolka_codecs.context import Context
 from tolka_codecs.dialects.ollama import OllamaCodec
@@ -136,10 +136,10 @@ def test_tools_too_large_for_a_grammar_are_still_forced_by_name(ask, fake):
 
 
 def test_the_cache_is_bounded_in_bytes():
-    kept = cache.SchemaCache(bytes.upper, lambda _, made: len(made))
+    kept = schema_cache.SchemaCache(bytes.upper, lambda _, made: len(made))
     for n in range(100):
         assert kept[b"%d" % n + b"x" * 2**18].endswith(b"X")
-        assert sum(len(key) + len(value) for key, value in kept.items()) <= cache.MAX_CACHE_BYTES
+        assert sum(len(key) + len(value) for key, value in kept.items()) <= schema_cache.MAX_CACHE_BYTES
 
 
 KEYWORDS = st.from_regex(

@@ -53,12 +53,14 @@ def decode(dialect: str, data: bytes, path: str | None) -> Translatable:
     for route, params in _candidates([route for route in frontend.routes if route.method == "POST"], path, recorded):
         http = HttpRequest(path or route.path, bytes(recorded.body), headers, "POST", dict(parse_qsl(query)), params)
         try:
-            request = route.decode(http).request
+            exchange = route.decode(http)
         except GatewayError as error:
             errors.append(error)
         else:
-            if isinstance(request, Translatable):
-                return request
+            if exchange.wanted():
+                raise invalid("FILE", "it refers to stored responses, which only a running gateway has.")
+            if isinstance(exchange.request, Translatable):
+                return exchange.request
     raise errors[0] if errors else invalid("--path", f"no chat, embedding or rerank request of {dialect} goes there.")
 
 
