@@ -249,9 +249,9 @@ def test_foreign_call_ids_are_mapped_the_same_way_on_every_turn(post, fake, mode
 
 
 def test_reasoning_that_the_client_dropped_is_restored_for_a_server_that_demands_it(post, fake):
-    answer = whole(tool_turn("c7", reasoning_content="I should look.")[1], "tool_calls")
+    answer = whole(tool_turn("call_00_seen_by_the_gateway", reasoning_content="I should look.")[1], "tool_calls")
     post("deepseek/m", answer, tools=[WEATHER])
-    for call_id, expected in (("c7", "I should look."), ("unseen", " ")):
+    for call_id, expected in (("call_00_seen_by_the_gateway", "I should look."), ("call_00_from_somewhere_else", " ")):
         post("deepseek/m", messages=tool_turn(call_id), tools=[WEATHER])
         assert fake.last.json["messages"][1]["reasoning_content"] == expected
 
