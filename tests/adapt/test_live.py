@@ -35,6 +35,7 @@ TROUBLESOME = {
     "allOf": {"allOf": [{"type": "integer", "minimum": 4}, {"maximum": 5}]},
     "old tuple": {"type": "array", "items": [{"const": 1}, {"type": "boolean"}]},
     "undeclared but required": {"type": "object", "required": ["a"], "additionalProperties": {"type": "boolean"}},
+    "a property called $ref": {"type": "object", "properties": {"$ref": {"type": "string"}}},
     "address": {"type": "string", "format": "ipv4"},
     "more rules than fit the buffer": {
         "type": "object",

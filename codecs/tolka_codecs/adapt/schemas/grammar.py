@@ -142,6 +142,9 @@ class _Writer:
         declared = {name: child for name, child in node.get("properties", {}).items() if child is not False}
         declared |= {name: others or True for name in node.get("required", ()) if name not in declared}
         shape: Node = {}
+        # llama.cpp would take a property of this name for a reference.
+        if "$ref" in declared:
+            return shape
         if declared or "properties" in node:
             shape["properties"] = {}
             for name, child in declared.items():
