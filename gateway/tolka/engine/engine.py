@@ -113,9 +113,7 @@ class Engine:
         job.ctx.seconds = time.monotonic() - job.started
         for observer in self.observers:
             observer.closed(job)
-        # Attempts refer back to their job, and errors to the request, which should not wait for the collector.
-        job.attempts.clear()
-        job.error = None
+        job.let_go()
 
     async def chat(self, job: Job, request: ChatRequest, deliver: Emit) -> None:
         """Delivers the reply's events: as they come if the request streams, else all at once."""

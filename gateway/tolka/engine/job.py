@@ -73,6 +73,16 @@ class Job:
         spent = [attempt.usage for attempt in self.attempts if attempt.usage is not None]
         return sum(spent[1:], spent[0]) if spent else Usage()
 
+    def let_go(self) -> None:
+        """Breaks the cycles through attempts and tracebacks, so that a large request is freed at once."""
+        for attempt in self.attempts:
+            if attempt.error is not None:
+                attempt.error.__traceback__ = attempt.error.__context__ = None
+        self.attempts.clear()
+        if self.error is not None:
+            self.error.__traceback__ = self.error.__context__ = None
+        self.error = None
+
 
 class Observer(Protocol):
     """Called on the event loop for every request, so it must be quick and must not keep a closed job."""

@@ -17,6 +17,7 @@ from tolka.server import admin, guard, health, inference
 from tolka.server.cors import with_cors
 from tolka.server.endpoints import Endpoints
 from tolka.server.openapi import with_inference
+from tolka.server.soon import Soon
 from tolka.server.ui import pages
 from tolka.server.watching import Watching
 from tolka_codecs.dialects.openai_chat.errors import encode_error
@@ -42,6 +43,7 @@ class App(FastAPI):
         # Each runs in the background from start-up on.
         self.on_start: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self.endpoints = Endpoints(codecs().values())
+        self._soon = Soon()
         self.watching = Watching(engine)
         self.include_router(health.router(engine))
         self.include_router(admin.router(engine))
@@ -71,8 +73,8 @@ class App(FastAPI):
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         if found := self.endpoints.find(scope["method"], path, headers):
             if not self.user_middleware:
-                return await inference.serve(engine, *found, headers, scope, receive, send)
-            scope["tolka.inference"] = engine, *found, headers
+                return await inference.serve(engine, self._soon, found, headers, scope, receive, send)
+            scope["tolka.inference"] = partial(inference.serve, engine, self._soon, found, headers)
         else:
             try:
                 scope["tolka.caller"] = guard.admit(engine, headers, path in _OPEN_PATHS or pages.is_static(path))
@@ -89,8 +91,7 @@ class _Inference:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if "tolka.inference" not in scope:
             raise HTTPException(405)
-        engine, endpoint, params, headers = scope["tolka.inference"]
-        await inference.serve(engine, endpoint, params, headers, scope, receive, send)
+        await scope["tolka.inference"](scope, receive, send)
 
 
 @asynccontextmanager

@@ -19,6 +19,10 @@ class Endpoint:
         return self.route.when_header is None or self.route.when_header in headers
 
 
+# With the values of the path's placeholders.
+Found = tuple[Endpoint, dict[str, str]]
+
+
 class Endpoints:
     def __init__(self, codecs: Iterable[Codec]) -> None:
         self.all = [
@@ -37,7 +41,7 @@ class Endpoints:
             else:
                 self._fixed.setdefault((route.method, route.path), []).append(endpoint)
 
-    def find(self, method: str, path: str, headers: Mapping[str, str]) -> tuple[Endpoint, dict[str, str]] | None:
+    def find(self, method: str, path: str, headers: Mapping[str, str]) -> Found | None:
         for endpoint in self._fixed.get((method, path), ()):
             if endpoint.accepts(headers):
                 return endpoint, {}

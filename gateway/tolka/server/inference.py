@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any
 from urllib.parse import parse_qsl
 
 from starlette.types import Receive, Scope, Send
@@ -15,7 +14,8 @@ from tolka.engine.callers import ANYONE
 from tolka.engine.engine import Engine
 from tolka.server import guard
 from tolka.server.client import Client, ClientLeft
-from tolka.server.endpoints import Endpoint
+from tolka.server.endpoints import Endpoint, Found
+from tolka.server.soon import Soon
 from tolka_codecs.model import End, Event, GatewayError
 from tolka_codecs.protocols import ChatExchange, Exchange, HttpRequest
 
@@ -23,21 +23,16 @@ log = logging.getLogger("tolka")
 
 
 async def serve(
-    engine: Engine,
-    endpoint: Endpoint,
-    params: Mapping[str, str],
-    headers: Mapping[str, str],
-    scope: Scope,
-    receive: Receive,
-    send: Send,
+    engine: Engine, soon: Soon, found: Found, headers: Mapping[str, str], scope: Scope, receive: Receive, send: Send
 ) -> None:
+    endpoint, params = found
     job = engine.open(endpoint.dialect, ANYONE)
-    client = Client(job, receive, send, engine.config.server)
+    client = Client(job, receive, send, engine.config.server, soon)
     try:
         query = dict(parse_qsl(scope["query_string"].decode("latin-1"))) if scope["query_string"] else {}
         http = job.http = HttpRequest(scope["path"], b"", headers, scope["method"], query, params)
         job.caller = guard.admit(engine, headers, endpoint.route.open, query.get("key"))
-        await _answer(engine, client, await _decode(endpoint, client, http))
+        await _answer(engine, client, endpoint, http)
     except ClientLeft:
         job.cancelled = True
     except GatewayError as error:
@@ -52,32 +47,31 @@ async def serve(
         engine.close(job)
 
 
-async def _decode(endpoint: Endpoint, client: Client, http: HttpRequest) -> Exchange[Any]:
-    http.body = await client.body(http.headers)
-    if client.job.capture is not None:
-        client.job.capture.asked(http)
-    return endpoint.route.decode(http)
-
-
-async def _answer(engine: Engine, client: Client, exchange: Exchange[Any]) -> None:
+async def _answer(engine: Engine, client: Client, endpoint: Endpoint, http: HttpRequest) -> None:
     job = client.job
-    while wanted := exchange.wanted():
-        exchange.supply(await engine.state.records.get(job.caller.name, wanted))
-    if isinstance(exchange, ChatExchange) and exchange.request.stream:
-        job.ctx.model = exchange.request.model
-        client.encoder = exchange.stream(job.ctx)
-        stores = type(exchange).records is not Exchange.records
-        deliver = partial(_deliver_and_store, engine, client, exchange) if stores else client.deliver
-        with client:
+    with client:
+        http.body = await client.body(http.headers)
+        if job.capture is not None:
+            job.capture.asked(http)
+        exchange = endpoint.route.decode(http)
+        # A long stream should not keep its request twice.
+        http.body = b""
+        while wanted := exchange.wanted():
+            exchange.supply(await engine.state.records.get(job.caller.name, wanted))
+        if isinstance(exchange, ChatExchange) and exchange.request.stream:
+            job.ctx.model = exchange.request.model
+            client.encoder = exchange.stream(job.ctx)
+            stores = type(exchange).records is not Exchange.records
+            deliver = partial(_deliver_and_store, engine, client, exchange) if stores else client.deliver
             await engine.chat(job, exchange.request, deliver)
-        await client.write(b"", more=False)
-    else:
-        with client:
+        else:
             answer = None if exchange.request is None else await engine.answer(job, exchange.request)
-        response = exchange.reply(answer, job.ctx)
-        if records := exchange.records():
-            await engine.state.records.put(job.caller.name, records)
-        await client.respond(response)
+    if client.encoder is not None:
+        return await client.write(b"", more=False)
+    response = exchange.reply(answer, job.ctx)
+    if records := exchange.records():
+        await engine.state.records.put(job.caller.name, records)
+    return await client.respond(response)
 
 
 async def _deliver_and_store(engine: Engine, client: Client, exchange: ChatExchange, events: list[Event]) -> None:

@@ -116,6 +116,8 @@ def _app(config: Config, plan: _Plan, greets: bool) -> App:
         app.on_start.append(partial(_announce, app, plan))
     # What start-up made lives for good, and the collector need not look through it again.
     gc.freeze()
+    # Requests free their own objects. At the usual 700, the collector would keep looking through those in flight.
+    gc.set_threshold(20_000)
     return app
 
 
