@@ -16,7 +16,7 @@ _TEXT_TYPES = ("json", "xml", "yaml", "javascript", "x-sh", "sql", "toml")
 
 def fit(plan: Plan, ctx: Context) -> None:
     messages = plan.request.messages
-    if next(media_in(messages), None) is None:
+    if plan.plain or next(media_in(messages), None) is None:
         return
     messages = with_media(messages, lambda media: fit_one(media, ctx))
     plan.change(messages=messages if ctx.profile.media_in_results else _out_of_results(messages, ctx))
