@@ -41,7 +41,7 @@ class Notes:
         return next((note for note in self if note.action in ("dropped", "changed")), None)
 
     def __iter__(self) -> Iterator[Note]:
-        return iter(self._notes.values())
+        return iter([*self._notes.values()])
 
     def __len__(self) -> int:
         return len(self._notes)

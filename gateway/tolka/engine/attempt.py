@@ -45,7 +45,7 @@ class Attempt:
         self.ended: float | None = None
         self.error: GatewayError | None = None
         self.usage: Usage | None = None
-        self.call = Call(ctx, job.capture.tap(self) if job.capture else None, job.caller.admin)
+        self.call = Call(ctx, job.capture.tap(self) if job.capture else None, job.caller.admin, job.large)
         self._silent = False
         job.attempts.append(self)
 

@@ -9,6 +9,7 @@ from tolka.engine import media
 from tolka.engine.attempt import Attempt
 from tolka.engine.seals import SealKeeper
 from tolka.providers.base import Chats, Emit
+from tolka.providers.heavy import aside
 from tolka_codecs.adapt.estimate import BYTES_PER_TOKEN, prompt_tokens
 from tolka_codecs.adapt.plan import plan
 from tolka_codecs.adapt.seals import unsealed
@@ -17,19 +18,21 @@ from tolka_codecs.context import Context
 from tolka_codecs.model import ChatRequest, Delta, End, Event, GatewayError, PartStart, ToolCall, Usage
 from tolka_codecs.seals import STALE_SEAL
 
+# Fitting this much schema for the first time takes about 15 ms.
+HEAVY_SCHEMA_BYTES = 2**16
+
 
 async def relay(attempt: Attempt, request: ChatRequest, deliver: Emit) -> None:
     """One request to one host. A broken contract or a refused seal gets a second try, if nothing has gone out."""
     if keeper := SealKeeper.of(attempt, request):
         request = await keeper.restore()
-    first = _Relay(attempt, plan(request, attempt.call.ctx), deliver, keeper)
+    first = _Relay(attempt, deliver, keeper)
     try:
-        await first.run()
+        await first.run(request)
     except GatewayError as error:
         if first.held is None or (amended := _second_try(request, error, attempt.call.ctx)) is None:
             raise
-        second = attempt.again()
-        await _Relay(second, plan(amended, second.call.ctx), deliver, keeper).run()
+        await _Relay(attempt.again(), deliver, keeper).run(amended)
 
 
 def _second_try(request: ChatRequest, error: GatewayError, ctx: Context) -> ChatRequest | None:
@@ -46,9 +49,8 @@ def _second_try(request: ChatRequest, error: GatewayError, ctx: Context) -> Chat
 class _Relay:
     __slots__ = ("_attempt", "_characters", "_deliver", "_idle", "_keeper", "_plan", "held")
 
-    def __init__(self, attempt: Attempt, plan: Plan, deliver: Emit, keeper: SealKeeper | None) -> None:
+    def __init__(self, attempt: Attempt, deliver: Emit, keeper: SealKeeper | None) -> None:
         self._attempt = attempt
-        self._plan = plan
         self._deliver = deliver
         self._keeper = keeper
         self._idle: float = attempt.host.provider.settings.idle_seconds
@@ -56,11 +58,14 @@ class _Relay:
         # Events wait here until there is content, or until the end if the caller does not stream. Then it is `None`.
         self.held: list[Event] | None = []
 
-    async def run(self) -> None:
-        attempt, request = self._attempt, self._plan.request
+    async def run(self, request: ChatRequest) -> None:
+        attempt = self._attempt
         provider, ctx = attempt.host.provider, attempt.call.ctx
         if not isinstance(provider, Chats) or not ctx.profile.chat:
             raise ctx.unsupported("model", "it does not write text.")
+        heavy = attempt.call.large or _schema_bytes(request) > HEAVY_SCHEMA_BYTES
+        self._plan: Plan = await aside(plan, request, ctx) if heavy else plan(request, ctx)
+        request = self._plan.request
         if self._plan.has_media:
             request = await media.prepare(request, ctx, provider.services)
         try:
@@ -108,6 +113,11 @@ class _Relay:
         if usage.estimated:
             self._attempt.call.ctx.notes.add("usage", "emulated", "the provider gave no count, so this is an estimate")
         return usage
+
+
+def _schema_bytes(request: ChatRequest) -> int:
+    size = len(request.output.schema or b"") if request.output else 0
+    return size + sum([len(tool.schema) for tool in request.tools if tool.schema]) if request.tools else size
 
 
 def _is_content(event: Event) -> bool:

@@ -13,6 +13,8 @@ from tolka_codecs.context import Context
 from tolka_codecs.model import EmbeddingRequest, Embeddings, GatewayError, Usage, invalid
 
 MAX_TEXTS = 2048
+# Parsing a reply cannot be interrupted, and for this many vectors it takes about 15 ms.
+MAX_BATCH = 256
 
 
 def require_one_model(route: Route) -> None:
@@ -34,7 +36,7 @@ async def embed(attempt: Attempt, request: EmbeddingRequest) -> Embeddings:
         ctx.notes.add("input", "emulated", "the token ids were read as cl100k's, and sent as text")
     if not 0 < len(request.texts) <= MAX_TEXTS:
         raise invalid("input", f"expected from 1 to {MAX_TEXTS} texts.")
-    size = ctx.profile.embedding_batch or MAX_TEXTS
+    size = min(ctx.profile.embedding_batch or MAX_BATCH, MAX_BATCH)
     vectors, usage = [], Usage()
 
     def embed_texts(texts: list[str]) -> Awaitable[Embeddings]:

@@ -39,6 +39,7 @@ class Job:
         "error",
         "headers",
         "http",
+        "large",
         "operation",
         "route",
         "started",
@@ -57,6 +58,8 @@ class Job:
         # The name or pattern in the configuration that matched.
         self.route = ""
         self.stream = False
+        # Its body is so large that translating it belongs in a thread.
+        self.large = False
         self.attempts: list[Attempt] = []
         # Content has gone out, so no other attempt can take over.
         self.committed = False

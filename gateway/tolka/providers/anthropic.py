@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from tolka.config.providers import Endpoint, Hosts, HttpSettings, ProviderSettings, default_host
 from tolka.providers.base import Call, Counts, Services
 from tolka.providers.http import HttpProvider
+from tolka.providers.paging import all_pages
 from tolka_codecs.dialects.anthropic import AnthropicCodec, claude
 from tolka_codecs.dialects.anthropic.backend import HEADERS, decode_count, encode_count
 from tolka_codecs.dialects.anthropic.models import MAX_PAGE
 from tolka_codecs.model import ChatRequest, GatewayError, ModelInfo, Profile, Usage
 from tolka_codecs.protocols import HttpRequest
+from tolka_codecs.wire import present
 
-MAX_PAGES = 100
 # What a compatible server answers for a path that it lacks.
 _NOT_SERVED = (404, 405, 501)
 
@@ -71,21 +72,19 @@ class AnthropicProvider(HttpProvider, Counts):
         return claude.profile_of(model) or self._compatible
 
     async def models(self) -> list[ModelInfo]:
-        models: dict[str, ModelInfo] = {}
-        query: dict[str, object] = {"limit": MAX_PAGE}
-        for _ in range(MAX_PAGES):
-            http = HttpRequest(f"/v1/models?{urlencode(query)}", headers=HEADERS, method="GET")
-            try:
-                page = await self.fetch(http, msgspec.json.Decoder(_Page).decode)
-            except GatewayError as error:
-                if models or error.upstream_status not in _NOT_SERVED:
-                    raise
-                return []
-            models |= {entry.id: ModelInfo(entry.id, self.name, _unix_time(entry.created_at)) for entry in page.data}
-            if not page.has_more or not page.data:
-                return [*models.values()]
-            query["after_id"] = page.data[-1].id
-        raise GatewayError("bad_upstream", f"Provider `{self.name}` has a list of models that does not end.")
+        return await all_pages(self.name, self._page)
+
+    async def _page(self, after: str | None) -> tuple[list[ModelInfo], str | None]:
+        query = urlencode(present({"limit": MAX_PAGE, "after_id": after}))
+        http = HttpRequest(f"/v1/models?{query}", headers=HEADERS, method="GET")
+        try:
+            page = await self.fetch(http, msgspec.json.Decoder(_Page).decode)
+        except GatewayError as error:
+            if after or error.upstream_status not in _NOT_SERVED:
+                raise
+            return [], None
+        models = [ModelInfo(entry.id, self.name, _unix_time(entry.created_at)) for entry in page.data]
+        return models, models[-1].name if page.has_more and models else None
 
     async def count(self, request: ChatRequest, call: Call) -> Usage | None:
         try:

@@ -42,6 +42,7 @@ class Call:
     tap: Tap | None = None
     # The caller may go past the limits that the operator set for everyone.
     admin: bool = True
+    large: bool = False
 
 
 @dataclass

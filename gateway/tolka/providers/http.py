@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from tolka.config.providers import Endpoint, HttpSettings, ProviderSettings
 from tolka.providers import transport
 from tolka.providers.base import Call, Chats, Embeds, Emit, Reranks, Services, Tap
+from tolka.providers.heavy import aside
 from tolka_codecs.model import ChatRequest, EmbeddingRequest, Embeddings, GatewayError, Profile, Ranking, RerankRequest
 from tolka_codecs.protocols import PARSE_ERRORS, Backend, Codec, Decoder, HttpRequest, HttpResponse, unreadable
 
@@ -58,7 +59,8 @@ class HttpProvider(Chats, Embeds, Reranks):
     async def chat(self, request: ChatRequest, call: Call, emit: Emit) -> None:
         if self.backend.chat is None:
             raise call.ctx.unsupported("messages", "its provider has no chat.")
-        reply = await self._open(self.backend.chat.encode_request(request, call.ctx), call)
+        encode, ctx = self.backend.chat.encode_request, call.ctx
+        reply = await self._open(await aside(encode, request, ctx) if call.large else encode(request, ctx), call)
         decoder = self.backend.chat.decoder(request, call.ctx)
         out = decoder.out
         try:

@@ -19,6 +19,8 @@ from yarl import URL
 from tolka_codecs.model import GatewayError
 
 MAX_REPLY_BYTES = 256 * 2**20
+# Bounds what a slow reader makes us hold, and how many events are translated without a pause.
+READ_BYTES = 2**16
 Reply = aiohttp.ClientResponse
 NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
@@ -34,7 +36,9 @@ class Transport:
         if self._session is None:
             # Hosts have their own queues, so the pool needs no limit. Most servers close an idle connection after 5 s.
             connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=4)
-            self._session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+            self._session = aiohttp.ClientSession(
+                connector=connector, cookie_jar=aiohttp.DummyCookieJar(), read_bufsize=READ_BYTES
+            )
         return self._session
 
     async def close(self) -> None:

@@ -12,12 +12,15 @@ from starlette.types import Receive, Scope, Send
 
 from tolka.engine.callers import ANYONE
 from tolka.engine.engine import Engine
+from tolka.providers.heavy import LARGE_BYTES, aside
 from tolka.server import guard
 from tolka.server.client import Client, ClientLeft
 from tolka.server.endpoints import Endpoint, Found
 from tolka.server.soon import Soon
-from tolka_codecs.model import End, Event, GatewayError
+from tolka_codecs.model import Embeddings, End, Event, GatewayError
 from tolka_codecs.protocols import ChatExchange, Exchange, HttpRequest
+
+MANY_VECTORS = 128
 
 log = logging.getLogger("tolka")
 
@@ -53,7 +56,8 @@ async def _answer(engine: Engine, client: Client, endpoint: Endpoint, http: Http
         http.body = await client.body(http.headers)
         if job.capture is not None:
             job.capture.asked(http)
-        exchange = endpoint.route.decode(http)
+        job.large = len(http.body) > LARGE_BYTES
+        exchange = await aside(endpoint.route.decode, http) if job.large else endpoint.route.decode(http)
         # A long stream should not keep its request twice.
         http.body = b""
         while wanted := exchange.wanted():
@@ -68,7 +72,8 @@ async def _answer(engine: Engine, client: Client, endpoint: Endpoint, http: Http
             answer = None if exchange.request is None else await engine.answer(job, exchange.request)
     if client.encoder is not None:
         return await client.write(b"", more=False)
-    response = exchange.reply(answer, job.ctx)
+    large = type(answer) is Embeddings and len(answer.vectors) > MANY_VECTORS
+    response = await aside(exchange.reply, answer, job.ctx) if large else exchange.reply(answer, job.ctx)
     if records := exchange.records():
         await engine.state.records.put(job.caller.name, records)
     return await client.respond(response)

@@ -9,6 +9,7 @@ import secrets
 import signal
 import socket
 import ssl
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -118,6 +119,8 @@ def _app(config: Config, plan: _Plan, greets: bool) -> App:
     gc.freeze()
     # Requests free their own objects. At the usual 700, the collector would keep looking through those in flight.
     gc.set_threshold(20_000)
+    # The event loop waits this long for a thread at each system call.
+    sys.setswitchinterval(0.001)
     return app
 
 
