@@ -43,6 +43,16 @@ settings.load_profile("quick")
 os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, ["127.0.0.1", os.environ.get("NO_PROXY")]))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def scratch_data_folder(tmp_path_factory):
+    """A gateway inside the test process must not find the developer's own keys or configuration."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("XDG_DATA_HOME", "LOCALAPPDATA"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("data")))
+        patch.delenv("TOLKA_CONFIG", raising=False)
+        yield
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup():
     try:

@@ -36,13 +36,13 @@ def media_in(messages: list[Message]) -> Iterator[Media]:
 
 def with_media(messages: list[Message], change: Callable[[Media], Media | Text]) -> list[Message]:
     """Visits them in the order of `media_in`."""
+    return [replace(message, parts=[_changed(part, change) for part in message.parts]) for message in messages]
 
-    def changed(part: Part) -> Any:
-        if type(part) is ToolResult:
-            return replace(part, parts=[*map(changed, part.parts)])
-        return change(part) if type(part) is Media else part
 
-    return [replace(message, parts=[*map(changed, message.parts)]) for message in messages]
+def _changed(part: Part, change: Callable[[Media], Media | Text]) -> Any:
+    if type(part) is ToolResult:
+        return replace(part, parts=[_changed(inner, change) for inner in part.parts])
+    return change(part) if type(part) is Media else part
 
 
 def fit_one(media: Media, ctx: Context) -> Media | Text:

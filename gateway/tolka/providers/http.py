@@ -114,6 +114,8 @@ class HttpProvider(Chats, Embeds, Reranks):
                 error.message = error.message.replace(secret, "[redacted]")
             error.args = (error.kind, error.message)
             return error
+        # aiohttp keeps the error, whose traceback would keep the request until the garbage collector came.
+        error.__traceback__ = None
         if transport.never_connected(error):
             return self.unreachable(transport.cause(error))
         message = f"The reply of provider `{self.name}` is incomplete: {transport.cause(error)}."

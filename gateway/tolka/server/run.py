@@ -118,7 +118,7 @@ def _app(config: Config, plan: _Plan, greets: bool) -> App:
     # What start-up made lives for good, and the collector need not look through it again.
     gc.freeze()
     # Requests free their own objects. At the usual 700, the collector would keep looking through those in flight.
-    gc.set_threshold(20_000)
+    gc.set_threshold(10_000)
     # The event loop waits this long for a thread at each system call.
     sys.setswitchinterval(0.001)
     return app
