@@ -59,8 +59,11 @@ class Accounts:
     async def keep_books(self) -> None:
         while True:
             await asyncio.sleep(FLUSH_SECONDS)
-            if self.meter.dirty:
-                await self.meter.flush()
+            await self.write_down()
+
+    async def write_down(self) -> None:
+        if self.meter.dirty:
+            await self.meter.flush()
 
     async def close(self) -> None:
         deadline = time.monotonic() + LAST_CALL_SECONDS

@@ -38,6 +38,8 @@ from tolka_codecs.model import (
 )
 from tolka_codecs.stream.collect import collect
 
+RESTART_SECONDS = 1
+
 log = logging.getLogger("tolka")
 
 
@@ -80,11 +82,21 @@ class Engine:
             with suppress(StateUnavailable):
                 await self.keyring.refresh()
             self.started = True
-        self.in_background(self.keyring.follow())
-        self.in_background(self.accounts.keep_books())
-        self.in_background(self.fleet.watch())
+        for duty in self.keyring.follow, self.accounts.keep_books, self.fleet.watch:
+            self.in_background(_without_end(duty))
         if self.config.path is not None:
             self.in_background(reload.follow(self.config.path, self.config.text, self.apply))
+        self.in_background(self._stop_with_the_loop())
+        # A task that is cancelled before its first step runs none of its code.
+        await asyncio.sleep(0)
+
+    async def _stop_with_the_loop(self) -> None:
+        """A mounted app is never told to stop, and a test client may bring a new event loop for each request."""
+        try:
+            await asyncio.Event().wait()
+        finally:
+            if self.started:
+                await self.stop()
 
     def in_background(self, work: Coroutine[Any, Any, None]) -> None:
         """Run this until the engine stops."""
@@ -92,7 +104,7 @@ class Engine:
 
     async def stop(self) -> None:
         self.started = False
-        tasks, self._tasks = self._tasks, set()
+        tasks, self._tasks = self._tasks - {asyncio.current_task()}, set()
         for task in tasks:
             task.cancel()
         for outcome in await asyncio.gather(*tasks, return_exceptions=True):
@@ -191,6 +203,16 @@ _OPERATIONS: dict[type, str] = {
     LoadRequest: "load",
     ShowModel: "models",
 }
+
+
+async def _without_end(duty: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """One fault must not end the time-outs, the usage or the revocations of all later requests."""
+    while True:
+        try:
+            await duty()
+        except Exception:
+            log.exception("%s failed, and starts again.", duty.__qualname__)
+        await asyncio.sleep(RESTART_SECONDS)
 
 
 def _with_defaults(request: ChatRequest, route: Route) -> ChatRequest:

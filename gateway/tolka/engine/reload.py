@@ -28,8 +28,10 @@ async def follow(path: Path, text: bytes, apply: Callable[[Config], None]) -> No
             text = seen
             try:
                 apply(await asyncio.to_thread(parse, text, path))
-            except (ConfigError, OSError) as error:
-                log.error("The configuration was not reloaded, and the old one still serves. %s", error)
+            except Exception as error:
+                # A plugin's provider may raise anything, and the next edit must still be seen.
+                refusal = "The configuration was not reloaded, and the old one still serves. %s"
+                log.error(refusal, error, exc_info=not isinstance(error, ConfigError))
             else:
                 log.info("Reloaded %s.", path)
         previous = seen

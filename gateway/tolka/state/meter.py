@@ -127,7 +127,9 @@ class Meter(ABC):
 
     async def flush(self) -> bool:
         """Whether all that was added before is now stored. Callers that arrive during a write share the next one."""
-        self._next_flush = self._next_flush or asyncio.create_task(self._flush_after(self._flushing))
+        # One that is done was cancelled with its event loop, before it began.
+        if self._next_flush is None or self._next_flush.done():
+            self._next_flush = asyncio.create_task(self._flush_after(self._flushing))
         return await asyncio.shield(self._next_flush)
 
     async def _flush_after(self, earlier: asyncio.Task[bool] | None) -> bool:
