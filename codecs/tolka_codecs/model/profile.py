@@ -25,6 +25,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     parallel_tools: bool = True
     strict_tools: bool = True
     deferred_tools: bool = False
+    # Tools can be sent that may not be called, and earlier calls can be sent without tools.
+    idle_tools: bool = True
     # Tool schemas reach the model as they are sent.
     whole_schemas: bool = True
     # Regular expressions that tool names and call ids must match in full.
@@ -34,12 +36,16 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     # grammar: it only constrains sampling, and the model can then call no tool. tool: only through a forced tool.
     structured: Literal["native", "grammar", "tool"] = "native"
     structured_with_tools: bool = True
+    # Any JSON object can be asked for, with no schema.
+    json_mode: bool = True
     # The model may leave calls or think tags in its text, or give arguments of the wrong type.
     needs_mending: bool = False
     # The template opens the think tag itself, so the model's text is reasoning up to the closing tag.
     starts_thinking: bool = False
 
     thinking: bool = False
+    # An earlier turn of calls is refused without its reasoning.
+    needs_reasoning: bool = False
     # Whose seals this target takes back.
     issuer: str | None = None
 
@@ -55,6 +61,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     system_anywhere: bool = True
     sampling: frozenset[str] = ALL_SAMPLING
     stop: bool = True
+    # The most stop sequences that a request may have.
+    max_stops: int | None = None
     # The model's own stop sequences, where a request's would replace them.
     own_stop: tuple[str, ...] = ()
     logprobs: bool = False

@@ -49,7 +49,7 @@ class SealKeeper:
     @classmethod
     def of(cls, attempt: Attempt, request: ChatRequest) -> "SealKeeper | None":
         profile = attempt.call.ctx.profile
-        wanted = "needs_reasoning" in profile.traits or (profile.issuer is not None and not request.keeps_seals)
+        wanted = profile.needs_reasoning or (profile.issuer is not None and not request.keeps_seals)
         return cls(attempt, request) if wanted else None
 
     async def restore(self) -> ChatRequest:

@@ -1,5 +1,7 @@
 """Reads the replies of `/api/chat` and `/api/generate`."""
 
+import re
+
 import msgspec
 from msgspec import Raw, Struct
 
@@ -12,6 +14,8 @@ from tolka_codecs.protocols import Decoder
 from tolka_codecs.wire import ABSENT
 
 _REASONS: dict[str, StopReason] = {"stop": "end", "length": "length"}
+# In JSON as Go writes it: a string, to be passed over, or a number that may be too large for a float64 to hold exactly.
+_LARGE_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(?<![\d.])(\d{16,}+|[\d.]++e\+\d+)')
 
 
 class _Function(Struct, gc=False):
@@ -68,6 +72,8 @@ class OllamaDecoder(Decoder[bytes]):
         if message.tool_calls:
             for call in message.tool_calls:
                 arguments = str(call.function.arguments, "utf-8")
+                if any(number and float(number) >= 2**53 for number in _LARGE_NUMBER.findall(arguments)):
+                    self.ctx.notes.add("reply.tool_calls[].arguments", "changed", "Ollama rounds numbers from 2^53 on")
                 out.whole(ToolCall(call.id, call.function.name, "" if arguments == "null" else arguments))
         if chunk.error is not None:
             raise classify(chunk.error)

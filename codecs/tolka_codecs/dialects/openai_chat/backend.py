@@ -80,7 +80,8 @@ def _chat_fields(request: ChatRequest, ctx: Context) -> dict[str, Any]:
     if request.logprobs is not None:
         fields |= {"logprobs": True, "top_logprobs": request.logprobs or None}
     if request.thinking:
-        fields |= _thinking(request.thinking, spelled(request.extra, DIALECT, "reasoning") and not traits, ctx)
+        as_object = "as_spelled" in traits and spelled(request.extra, DIALECT, "reasoning")
+        fields |= _thinking(request.thinking, as_object, ctx)
     return fields
 
 
@@ -135,7 +136,7 @@ def _sampling(request: ChatRequest, ctx: Context) -> dict[str, Any]:
     sampling, traits = sampling_for(request, ctx), ctx.profile.traits
     if "seed" in sampling and "random_seed" in traits:
         sampling["random_seed"] = sampling.pop("seed")
-    if "repeat_penalty" in sampling and ("repetition_penalty" in traits or not traits):
+    if "repeat_penalty" in sampling and ("repetition_penalty" in traits or "as_spelled" in traits):
         sampling["repetition_penalty"] = sampling.pop("repeat_penalty")
     return sampling
 

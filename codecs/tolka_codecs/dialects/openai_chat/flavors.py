@@ -1,13 +1,13 @@
 """How the servers that speak OpenAI's dialect differ, as data.
 
 Traits:
+  as_spelled                          nothing is known of it, so each field keeps the name that the caller used
   max_tokens, max_completion_tokens   the one name of the limit that it takes; else the caller's spelling is kept
   random_seed, repetition_penalty     its name for the seed, and for `repeat_penalty`
   no_developer                        it knows only the role `system`
   no_stream_options                   it reports usage unasked, and refuses to be asked
   no_reasoning_history                it refuses earlier reasoning
   reasoning_field                     it reads earlier reasoning from `reasoning`, not `reasoning_content`
-  needs_reasoning                     it refuses a turn of tool calls without its reasoning
   thinking_object, reasoning_object, template_thinking    its switch for thinking, if not `reasoning_effort`
   on_off_effort                       its only efforts are `none` and `high`
   always_thinks, thinks_unasked       thinking cannot be turned off; it is on unless turned off
@@ -36,6 +36,7 @@ PROFILE = Profile(
     choices=True,
     cache_marks=True,
     embedding_batch=2048,
+    traits=frozenset({"as_spelled"}),
 )
 _PLAIN = frozenset({"temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"})
 _HOSTED = {"sampling": _PLAIN, "completion": False, "insert": False, "rerank": False, "cache_marks": False}
@@ -53,7 +54,8 @@ class Flavor:
     models: dict[str, "Flavor"] = field(default_factory=dict)
 
     def profile(self, model: str, base: Profile = PROFILE) -> Profile:
-        profile = replace(base, **self.changes, traits=base.traits | frozenset(self.traits.split()))
+        traits = base.traits - {"as_spelled"} | frozenset(self.traits.split())
+        profile = replace(base, **self.changes, traits=traits)
         special = next((flavor for pattern, flavor in self.models.items() if re.match(pattern, model)), None)
         return special.profile(model, profile) if special else profile
 
@@ -71,11 +73,11 @@ OPENAI_MODELS = {
     r"gpt-5\.[1-4]": Flavor((), _REASONER, "thinking_fixes_sampling"),
     r"gpt-[5-9]": Flavor((), _REASONER, "thinks_unasked thinking_fixes_sampling"),
 }
-_OPENAI = _HOSTED | _NAMES | {"call_id_pattern": r".{1,40}"}
+_OPENAI = _HOSTED | _NAMES | {"call_id_pattern": r".{1,40}", "max_stops": 4}
 _OPENAI_TRAITS = "max_completion_tokens no_reasoning_history base64_embeddings"
 
 FLAVORS = {
-    "compatible": Flavor((), {}),
+    "compatible": Flavor((), {}, "as_spelled"),
     "openai": Flavor(("api.openai.com",), _OPENAI, _OPENAI_TRAITS, OPENAI_MODELS),
     "azure": Flavor((".azure.com",), _OPENAI | {"documents": False}, _OPENAI_TRAITS, OPENAI_MODELS),
     "vllm": Flavor(
@@ -113,18 +115,21 @@ FLAVORS = {
         _HOSTED
         | _TEXT_AND_IMAGES
         | {"sampling": frozenset({"temperature", "top_p", "seed"}), "choices": False, "logprobs": False}
-        | {"embeddings": False, "structured_with_tools": False},
+        | {"embeddings": False, "structured_with_tools": False, "max_stops": 4},
         "no_reasoning_history",
     ),
     "deepseek": Flavor(
         ("api.deepseek.com",),
-        _HOSTED | _TEXT_AND_IMAGES | _NAMES | {"sampling": _PLAIN - {"seed"}, "choices": False, "embeddings": False},
-        "max_tokens no_developer needs_reasoning thinking_object",
+        _HOSTED
+        | _TEXT_AND_IMAGES
+        | _NAMES
+        | {"sampling": _PLAIN - {"seed"}, "choices": False, "embeddings": False, "needs_reasoning": True},
+        "max_tokens no_developer thinking_object",
     ),
     "moonshot": Flavor(
         ("api.moonshot.ai", "api.moonshot.cn"),
-        _HOSTED | _TEXT_AND_IMAGES | {"embeddings": False, "media_urls": False},
-        "max_tokens no_developer needs_reasoning thinking_object",
+        _HOSTED | _TEXT_AND_IMAGES | {"embeddings": False, "media_urls": False, "needs_reasoning": True},
+        "max_tokens no_developer thinking_object",
     ),
     "mistral": Flavor(
         ("mistral.ai",),

@@ -73,7 +73,7 @@ def _add_assistant(nodes: list[dict[str, Any]], message: Message, as_list: bool,
     node["content"] = _content(said, as_list, ctx) if said or not calls else None
     if calls:
         node["tool_calls"] = calls
-    if reasoning or (calls and "needs_reasoning" in ctx.profile.traits):
+    if reasoning or (calls and ctx.profile.needs_reasoning):
         _add_reasoning(node, reasoning, message, ctx)
     if nodes and nodes[-1]["role"] == "assistant" and "tool_calls" in nodes[-1]:
         _join(nodes[-1], node)
@@ -100,7 +100,7 @@ def _add_reasoning(node: dict[str, Any], reasoning: str, message: Message, ctx: 
         return
     if not reasoning:
         ctx.notes.add("messages[].reasoning", "emulated", "the provider demands it with calls, so a blank stands in")
-    short = "reasoning_field" in traits or (not traits and spelled(message.extra, DIALECT, "reasoning"))
+    short = "reasoning_field" in traits or ("as_spelled" in traits and spelled(message.extra, DIALECT, "reasoning"))
     node["reasoning" if short else "reasoning_content"] = reasoning or " "
 
 
