@@ -68,3 +68,14 @@ def test_every_frontend_reaches_every_backend(source):
     for target in targets:
         [sent] = translation.encode(target, request, None, [], False)["requests"]
         assert b"Hello" in bytes(sent["body"]), target
+
+
+@pytest.mark.parametrize("source", ["import no_such_library", "raise RuntimeError", "not Python"])
+def test_a_broken_plugin_does_not_stop_it(tolka, tmp_path, source):
+    (tmp_path / "broken.py").write_text(source)
+    (info := tmp_path / "broken-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: broken\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[tolka.providers]\nbroken = broken:Provider\n")
+    body = '{"model": "any", "messages": [{"role": "user", "content": "Hi"}]}'
+    result = tolka("translate", "--from", "openai", "--to", "ollama", stdin=body, env={"PYTHONPATH": tmp_path})
+    assert json.loads(result.stdout)["requests"][0]["path"] == "/api/chat"

@@ -32,8 +32,8 @@ class _Recorded(Struct):
 def backends() -> dict[str, Backend]:
     found: list[Codec | None] = [*codecs().values()]
     for entry in entry_points(group="tolka.providers"):
-        # One provider's missing extra is no reason to refuse the others.
-        with suppress(ImportError):
+        # One provider's missing extra, or a broken plugin, is no reason to refuse the others.
+        with suppress(Exception):
             found.append(getattr(entry.load(), "codec", None))
     return {codec.name: codec.backend for codec in found if codec and codec.backend}
 
