@@ -1,12 +1,18 @@
 """The smaller jobs that a target can be given: ranking, counting and loading."""
 
+import asyncio
+
 from msgspec.structs import replace
 
 from tolka.engine.attempt import Attempt
+from tolka.engine.host import Host, plain_name
+from tolka.engine.job import Job
+from tolka.engine.router import Route, Target
 from tolka.providers.base import Counts, Loads, Reranks
 from tolka_codecs.adapt.estimate import prompt_tokens
 from tolka_codecs.adapt.plan import plan
-from tolka_codecs.model import ChatRequest, GatewayError, LoadRequest, Ranking, RerankRequest, Usage, invalid
+from tolka_codecs.context import Context
+from tolka_codecs.model import ChatRequest, GatewayError, LoadRequest, Profile, Ranking, RerankRequest, Usage, invalid
 
 MAX_DOCUMENTS = 10_000
 
@@ -53,3 +59,24 @@ async def load(attempt: Attempt, request: LoadRequest) -> None:
     if isinstance(provider := attempt.host.provider, Loads):
         async with attempt as call:
             await provider.load(request, call)
+
+
+async def unload(job: Job, route: Route, request: LoadRequest) -> None:
+    """Any host of the route may hold the model, so each is told, whatever the others answer."""
+
+    async def tell(target: Target, host: Host) -> GatewayError | None:
+        ctx = Context(job.ctx.id, host.provider.dialect, target.model, Profile(), target.options)
+        try:
+            await load(Attempt(job, target, host, ctx), request)
+        except GatewayError as error:
+            return error
+        host.loaded.discard(plain_name(target.model))
+        return None
+
+    job.ctx.target = route.targets[0].label
+    places = [(target, host) for target in route.targets for host in target.pool.having(target.model)]
+    errors = [*filter(None, await asyncio.gather(*(tell(*place) for place in places)))]
+    # A host that is down, or lacks the model, holds nothing.
+    failures = [error for error in errors if error.kind not in ("not_found", "unreachable")]
+    if failures or len(errors) == len(places):
+        raise (failures or errors)[0]
