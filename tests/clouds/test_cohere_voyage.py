@@ -47,8 +47,23 @@ def test_an_openai_client_can_name_the_input_type(app, cloud):
     cloud.on("/v2/embed", cohere_vectors)
     body = {"model": "cohere/embed-v4.0", "input": "1", "input_type": "query", "truncate": True}
     assert "x-tolka-notes" not in app.http.post("/v1/embeddings", json=body).headers
-    assert (cloud.last.json["input_type"], cloud.last.json["truncate"]) == ("search_query", "END")
+    assert (cloud.last.json["input_type"], cloud.last.json["truncate"]) == ("search_query", "NONE")
     assert app.http.post("/v1/embeddings", json=body | {"input_type": ["other"]}).status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("model", "path", "field", "value", "vectors"),
+    [
+        ("cohere/embed-v4.0", "/v2/embed", "truncate", "END", {"embeddings": [[1]]}),
+        ("voyage/voyage-4", "/v1/embeddings", "truncation", True, {"data": [{"embedding": [1]}]}),
+    ],
+)
+def test_a_text_that_is_cut_as_asked_leaves_a_note(app, cloud, model, path, field, value, vectors):
+    cloud.on(path, lambda request: vectors if request.json[field] == value else Reply({"message": "Too long."}, 400))
+    reply = app.http.post(
+        "/v1/embeddings", json={"model": model, "input": "1", "input_type": "query", "truncate": True}
+    )
+    assert (reply.status_code, reply.headers["x-tolka-notes"]) == (200, "input=changed")
 
 
 def test_cohere_cuts_a_document_only_where_the_caller_says(app, cloud):

@@ -352,6 +352,14 @@ def test_an_embedding_keeps_its_task_and_title(app, google):
     assert types.EmbedContentConfig(**item) == types.EmbedContentConfig(**config)
 
 
+def test_digits_that_gemini_would_cut_are_refused_unless_that_is_asked_for(app, google):
+    google.on("*:batchEmbedContents", embed_numbers)
+    google.on("*:countTokens", lambda request: {"totalTokens": len(request.json["contents"][0]["parts"][0]["text"])})
+    body = {"model": "gemini-embedding-001", "input": ["0" * 2048, "0" * 2049]}
+    assert app.http.post("/v1/embeddings", json=body).json()["error"]["param"] == "input[1]"
+    assert app.http.post("/v1/embeddings", json=body | {"truncate": True}).headers["x-tolka-notes"] == "input=changed"
+
+
 def test_a_text_that_gemini_would_cut_is_refused(app, google):
     google.on("*:batchEmbedContents", embed_numbers)
     google.on("*:countTokens", {"totalTokens": 3000})

@@ -37,10 +37,20 @@ async def embed(attempt: Attempt, request: EmbeddingRequest) -> Embeddings:
     if not 0 < len(request.texts) <= MAX_TEXTS:
         raise invalid("input", f"expected from 1 to {MAX_TEXTS} texts.")
     size = min(ctx.profile.embedding_batch or MAX_BATCH, MAX_BATCH)
-    vectors, usage = [], Usage()
+    vectors, usage, cut = [], Usage(), False
 
-    def embed_texts(texts: list[str]) -> Awaitable[Embeddings]:
-        return provider.embed(replace(request, texts=texts), attempt.call)
+    async def embed_texts(texts: list[str]) -> Embeddings:
+        """No provider says whether it has cut a text, so it may cut only after it has refused one."""
+        nonlocal cut
+        if request.truncate:
+            try:
+                return await provider.embed(replace(request, texts=texts, truncate=False), attempt.call)
+            except GatewayError as error:
+                # Not every wording of "too long" is known.
+                if error.kind not in ("context_length", "invalid_request"):
+                    raise
+                cut = True
+        return await provider.embed(replace(request, texts=texts), attempt.call)
 
     async with attempt:
         for start in range(0, len(request.texts), size):
@@ -49,7 +59,7 @@ async def embed(attempt: Attempt, request: EmbeddingRequest) -> Embeddings:
                 batch = await embed_texts(texts)
             except GatewayError as error:
                 if error.kind == "context_length" and (index := await _first_too_long(texts, embed_texts)) is not None:
-                    raise _too_long(start + index, ctx) from None
+                    raise _too_long(start + index, ctx, bool(request.truncate)) from None
                 raise
             vectors += batch.vectors
             attempt.usage = usage = usage + batch.usage if start else batch.usage
@@ -58,6 +68,8 @@ async def embed(attempt: Attempt, request: EmbeddingRequest) -> Embeddings:
         raise GatewayError("bad_upstream", message)
     if request.dimensions not in (None, len(vectors[0])):
         raise ctx.unsupported("dimensions", f"its vectors are {len(vectors[0])} wide, not {request.dimensions}.")
+    if cut:
+        ctx.notes.add("input", "changed", "a text was cut to fit the model's window, as `truncate` allows")
     return Embeddings(vectors, usage)
 
 
@@ -82,10 +94,8 @@ async def _first_too_long(texts: list[str], embed_texts: Callable[[list[str]], A
     return start if proven or await refused(start, end) else None
 
 
-def _too_long(index: int, ctx: Context) -> GatewayError:
+def _too_long(index: int, ctx: Context, may_cut: bool) -> GatewayError:
     window = f" of {ctx.profile.context_window} tokens" if ctx.profile.context_window else ""
-    message = (
-        f"`input[{index}]` exceeds the context window{window} of {ctx.model}. "
-        "Split the text, or send `truncate: true` to embed only its beginning."
-    )
+    other_way = ": this provider cannot cut it" if may_cut else ", or send `truncate: true` to embed only its beginning"
+    message = f"`input[{index}]` exceeds the context window{window} of {ctx.model}. Split the text{other_way}."
     return GatewayError("context_length", message, param=f"input[{index}]")

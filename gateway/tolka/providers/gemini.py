@@ -11,7 +11,8 @@ from tolka.config.providers import Endpoint, Hosts, HttpSettings, ProviderSettin
 from tolka.providers.base import Call, Counts, Services
 from tolka.providers.http import HttpProvider
 from tolka.providers.paging import all_pages
-from tolka_codecs.adapt.estimate import BYTES_PER_TOKEN
+from tolka.providers.together import together
+from tolka_codecs.adapt.estimate import text_tokens
 from tolka_codecs.dialects.gemini import GeminiCodec
 from tolka_codecs.dialects.gemini.backend import decode_count, encode_count
 from tolka_codecs.dialects.gemini.families import profile_of
@@ -20,6 +21,7 @@ from tolka_codecs.model import ChatRequest, EmbeddingRequest, Embeddings, ModelI
 from tolka_codecs.protocols import HttpRequest
 from tolka_codecs.wire import present
 
+COUNTS_AT_ONCE = 16
 _SERVED = {"generateContent", "embedContent"}
 
 
@@ -67,29 +69,32 @@ class GeminiProvider(HttpProvider, Counts):
         return await self.fetch(encode_count(request, call.ctx), decode_count, call)
 
     async def embed(self, request: EmbeddingRequest, call: Call) -> Embeddings:
-        notes = call.ctx.notes
-        estimates = [await self._measure(text, request, call) for text in request.texts]
+        notes, window = call.ctx.notes, call.ctx.profile.context_window
+        if window and not request.truncate:
+            await self._refuse_too_long(request.texts, window, call)
         answer = await super().embed(request, call)
         if answer.usage.input is None:
             notes.add("usage", "emulated", "the provider gave no count, so this is an estimate")
-            answer.usage = Usage(sum(estimates), estimated=True)
+            answer.usage = Usage(
+                sum(min(each, window or each) for each in map(text_tokens, request.texts)), estimated=True
+            )
         if request.dimensions and not (request.extra and request.extra.dialect == self.dialect):
             notes.add("dimensions", "emulated", "Gemini only cuts its vectors, so they are scaled back to length 1")
             answer.vectors = [*map(_normalised, answer.vectors)]
         return answer
 
-    async def _measure(self, text: str, request: EmbeddingRequest, call: Call) -> int:
-        """Gemini cuts a long text in silence, so one that looks too long is counted first."""
-        tokens, window = -(-len(text.encode()) // BYTES_PER_TOKEN), call.ctx.profile.context_window
-        if window is None or tokens <= window:
-            return tokens
-        body = msgspec.json.encode({"contents": [{"parts": [{"text": text}]}]})
-        counted = await self.fetch(HttpRequest(method_path(call.ctx.model, "countTokens"), body), decode_count, call)
-        if counted.total > window:
-            if not request.truncate:
-                raise context_overflow(counted.total, window)
-            call.ctx.notes.add("input", "changed", f"only the first {window} tokens of a text are embedded")
-        return min(counted.total, window)
+    async def _refuse_too_long(self, texts: list[str], window: int, call: Call) -> None:
+        """Gemini cuts a long text in silence. A token is at least a byte, so a shorter one need not be counted."""
+        path = method_path(call.ctx.model, "countTokens")
+
+        async def check(text: str) -> None:
+            body = msgspec.json.encode({"contents": [{"parts": [{"text": text}]}]})
+            if (tokens := (await self.fetch(HttpRequest(path, body), decode_count, call)).total) > window:
+                raise context_overflow(tokens, window)
+
+        doubtful = [text for text in texts if len(text.encode()) > window]
+        for start in range(0, len(doubtful), COUNTS_AT_ONCE):
+            await together(map(check, doubtful[start : start + COUNTS_AT_ONCE]))
 
 
 def _normalised(vector: list[float]) -> list[float]:

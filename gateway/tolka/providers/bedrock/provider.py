@@ -1,6 +1,5 @@
 """Bedrock's two services: the runtime, which runs models, and the control plane, which lists them."""
 
-import asyncio
 import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -15,6 +14,7 @@ from tolka.providers.bedrock.settings import BedrockSettings
 from tolka.providers.bedrock.signing import Signer
 from tolka.providers.http import HttpProvider
 from tolka.providers.paging import all_pages
+from tolka.providers.together import together
 from tolka_codecs.dialects.bedrock import BedrockCodec
 from tolka_codecs.dialects.bedrock.backend import decode_count, encode_count
 from tolka_codecs.dialects.bedrock.embeddings import Embed
@@ -119,12 +119,7 @@ class BedrockProvider(_Service, Counts):
     async def embed(self, request: EmbeddingRequest, call: Call) -> Embeddings:
         if "titan_embeddings" not in call.ctx.profile.traits:
             return await self._invoke(request, call)
-        calls = [asyncio.create_task(self._invoke(replace(request, texts=[text]), call)) for text in request.texts]
-        try:
-            each = await asyncio.gather(*calls)
-        finally:
-            for task in calls:
-                task.cancel()
+        each = await together(self._invoke(replace(request, texts=[text]), call) for text in request.texts)
         return Embeddings([vector for one in each for vector in one.vectors], sum((one.usage for one in each), Usage()))
 
     async def _invoke(self, request: EmbeddingRequest, call: Call) -> Embeddings:

@@ -122,22 +122,12 @@ class OllamaProvider(HttpProvider, Loads):
             await sizing.run(send)
 
     async def embed(self, request: EmbeddingRequest, call: Call) -> Embeddings:
-        """Ollama does not say whether it has cut a text, so it may cut only after it has refused one."""
-        ctx = call.ctx
-        sizing = Sizing(self, await self._models.get(ctx.model), call, request.window)
-        texts = replace(_permitted(request, call), truncate=False)
+        model, request = await self._models.get(call.ctx.model), _permitted(request, call)
 
         def send(size: int | None) -> Awaitable[Embeddings]:
-            return HttpProvider.embed(self, replace(texts, window=size), call)
+            return HttpProvider.embed(self, replace(request, window=size), call)
 
-        try:
-            return await sizing.run(send)
-        except GatewayError as error:
-            if error.kind != "context_length" or not request.truncate:
-                raise
-        ctx.notes.add("input", "changed", "a text was cut to fit the model's window, as `truncate` allows")
-        texts = replace(texts, truncate=True)
-        return await sizing.run(send)
+        return await Sizing(self, model, call, request.window).run(send)
 
     async def close(self) -> None:
         await self._control.close()
