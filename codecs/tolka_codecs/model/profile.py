@@ -36,8 +36,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     # grammar: it only constrains sampling, and the model can then call no tool. tool: only through a forced tool.
     structured: Literal["native", "grammar", "tool"] = "native"
     structured_with_tools: bool = True
-    # Any JSON object can be asked for, with no schema.
-    json_mode: bool = True
+    # Any JSON object can be asked for, with no schema. named: only if the prompt has the word "JSON".
+    json_mode: Literal["free", "named", "none"] = "free"
     # The model may leave calls or think tags in its text, or give arguments of the wrong type.
     needs_mending: bool = False
     # The template opens the think tag itself, so the model's text is reasoning up to the closing tag.
@@ -63,6 +63,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     stop: bool = True
     # The most stop sequences that a request may have.
     max_stops: int | None = None
+    # One may be nothing but white space.
+    blank_stops: bool = True
     # The model's own stop sequences, where a request's would replace them.
     own_stop: tuple[str, ...] = ()
     logprobs: bool = False
