@@ -22,10 +22,13 @@ DEFAULT = {
     "models": {"mock": "mock/echo", "*": "local/*"},
 }
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(\w+)(?::-([^}]*))?\})?")
+# Before any comment or quote on its line. It looks like a space, and YAML reads it as a letter.
+_NO_BREAK_SPACE = re.compile(rb"^[^#'\"\n]*\xc2\xa0", re.MULTILINE)
 _YAML_REMEDIES = {
     "alias": 'Put a name or target that starts with * in quotes: "*".',
     "simple key": 'Write `key: value`, with a space after the colon, and put a pattern in quotes: "*".',
     r"'\t'": "Indent with spaces, not tabs.",
+    "'`'": "Remove the ``` lines around it, which belong to Markdown.",
     "flow": "Put a value that holds ${...}, a comma or a bracket in quotes.",
 }
 
@@ -50,6 +53,17 @@ def load(source: ConfigSource = None) -> Config:
 
 def parse(text: bytes, path: Path) -> Config:
     try:
+        return _validate(_read_yaml(text, path), path, text)
+    except ConfigError as error:
+        if (found := _NO_BREAK_SPACE.search(text)) is None:
+            raise
+        line = text.count(b"\n", 0, found.end()) + 1
+        hint = "this line has a no-break space, as text copied from a web page may. Type a plain space there."
+        raise ConfigError(f"{error}\n{path}:{line}: {hint}") from None
+
+
+def _read_yaml(text: bytes, path: Path) -> dict[str, Any]:
+    try:
         data = YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
         # The library's own message quotes the line, which may hold a key.
@@ -63,7 +77,7 @@ def parse(text: bytes, path: Path) -> Config:
         raise ConfigError(f"{path}: this is not YAML in UTF-8: {str(error).splitlines()[0]}") from None
     if not isinstance(data, dict):
         raise ConfigError(f"{path}:1: expected the sections `providers:` and `models:`.")
-    return _validate(data, path, text)
+    return data
 
 
 def _validate(data: dict[str, Any], path: Path | None, text: bytes) -> Config:
@@ -106,6 +120,8 @@ def _with_variables(value: Any, at: tuple[str | int, ...]) -> Any:
 
 def _explain(details: ErrorDetails) -> tuple[tuple[str | int, ...], str]:
     place, cause = details["loc"], details.get("ctx", {}).get("error")
+    if details["type"].startswith("datetime_"):
+        return place, "expected a date as YEAR-MONTH-DAY, such as 2030-12-31 or 2030-12-31T18:00:00Z."
     if cause is not None:
         return (*place, *getattr(cause, "path", ())), str(cause)
     if details["type"] == "missing":
