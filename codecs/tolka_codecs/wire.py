@@ -18,6 +18,7 @@ from tolka_codecs.model import Carried, Extra, GatewayError, invalid
 
 MAX_DEPTH = 128
 ABSENT = Raw(b"null")
+_TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep."
 _REST = "$rest"
 _UNKNOWN = "$unknown"
 
@@ -39,7 +40,7 @@ class Carry:
 
     def carry(self, path: tuple[str, ...], value: Any) -> Carried:
         if isinstance(value, dict | list):
-            check_depth(msgspec.json.encode(value), path[0])
+            check_nesting(value, path[0])
         if value is None or value in self.inert or ... in self.inert:
             return Carried(path, value, "inert")
         return Carried(path, value, "contract" if self.required else "hint")
@@ -79,7 +80,7 @@ class Unknown(Wire, tag=_UNKNOWN):
     def raw(self) -> dict[str, Any]:
         if self.rest is None or not isinstance(self.rest.get("type"), str):
             raise invalid("type", f"`{_UNKNOWN}` is not a type.")
-        check_depth(msgspec.json.encode(self.rest), "body")
+        check_nesting(self.rest, "body")
         return self.rest
 
 
@@ -168,26 +169,58 @@ def _naming_the_field(complaint: str, at: str) -> GatewayError:
     return invalid(path or "body", f"{problem[:200]}.")
 
 
-def check_depth(text: bytes, param: str) -> None:
-    """Refuse free-form JSON nested past the limit. Counting brackets settles nearly every case without a parse."""
-    if text.count(b"{") + text.count(b"[") <= MAX_DEPTH:
-        return
+def value_of(text: bytes | Raw, param: str) -> Any:
+    """Parse what a caller sent in a `Raw` field. Only its syntax is known to be good: it may hold `1e999`."""
     try:
-        level = [msgspec.json.decode(text)]
+        return msgspec.json.decode(text)
     except RecursionError:
         raise _too_deep(param) from None
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise invalid(param, f"{error}.") from None
+        raise invalid(param, f"{str(error)[:200]}.") from None
+
+
+def check_depth(text: bytes, param: str) -> None:
+    """Refuse free-form JSON nested past the limit. Counting brackets settles nearly every case without a parse."""
+    if _has_many_brackets(text) and _walks_past_the_limit(value_of(text, param)):
+        raise _too_deep(param)
+
+
+def check_nesting(value: object, param: str) -> None:
+    """The same, for JSON that has been parsed."""
+    if _nests_too_deep(value):
+        raise _too_deep(param)
+
+
+def shallow(value: T) -> T:
+    """For a provider's free-form JSON, which must not be so deep that it can be read but not written again."""
+    if _nests_too_deep(value):
+        raise RecursionError(_TOO_DEEP)
+    return value
+
+
+def _nests_too_deep(value: object) -> bool:
+    try:
+        return _has_many_brackets(msgspec.json.encode(value)) and _walks_past_the_limit(value)
+    except RecursionError:
+        return True
+
+
+def _has_many_brackets(text: bytes) -> bool:
+    return text.count(b"{") + text.count(b"[") > MAX_DEPTH
+
+
+def _walks_past_the_limit(value: Any) -> bool:
+    level = [value] if type(value) in (dict, list) else []
     for _ in range(MAX_DEPTH):
         children = (node.values() if type(node) is dict else node for node in level)
         level = [child for group in children for child in group if type(child) in (dict, list)]
         if not level:
-            return
-    raise _too_deep(param)
+            return False
+    return True
 
 
 def _too_deep(param: str) -> GatewayError:
-    return invalid(param, f"JSON is nested more than {MAX_DEPTH} levels deep.")
+    return invalid(param, _TOO_DEEP)
 
 
 def object_text(raw: Raw, param: str) -> bytes | None:

@@ -15,14 +15,20 @@ def fit(plan: Plan, ctx: Context) -> None:
     fitted: list[Message] = []
     previous = None
     changed = False
+    # The last message is a copy, which may grow.
+    joined = False
     for message in plan.request.messages:
         if message.role == "system" and previous not in (None, "system"):
             message, changed = _as_user_text(message, ctx), True
         if message.role == previous != "user":
             ctx.leave_out(message.extra, "messages[]")
-            fitted[-1], changed = Message(message.role, fitted[-1].parts + message.parts, fitted[-1].extra), True
+            if not joined:
+                fitted[-1] = Message(message.role, [*fitted[-1].parts], fitted[-1].extra)
+            fitted[-1].parts += message.parts
+            changed = joined = True
         else:
             fitted.append(message)
+            joined = False
         previous = message.role
     if changed:
         plan.change(messages=fitted)

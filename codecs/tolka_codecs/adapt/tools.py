@@ -24,8 +24,9 @@ def narrow(plan: Plan, ctx: Context) -> None:
         return
     if profile.tools and profile.tool_choice and not (choice.mode == "none" and "no_idle_tools" in profile.traits):
         return
-    allowed = () if choice.mode == "none" else choice.names
-    tools = [tool for tool in request.tools or () if allowed is None or tool.name in allowed]
+    names = () if choice.mode == "none" else choice.names
+    allowed = set(names or ())
+    tools = [tool for tool in request.tools or () if names is None or tool.name in allowed]
     if choice.mode == "required" and not tools:
         raise ctx.unsupported("tool_choice", "it cannot be made to use a hosted tool.")
     if request.hosted_tools and choice.mode != "none":

@@ -28,6 +28,8 @@ from tolka_codecs.model import (
 )
 
 MAX_HELD_CHARACTERS = 16 * 2**20
+MAX_TOKENS = 2**32
+_COUNTS = ("input", "output", "cache_read", "cache_write", "reasoning")
 _NO_USAGE = Usage()
 
 
@@ -167,6 +169,10 @@ class Sequencer:
 
     def count(self, usage: Usage) -> None:
         """Later counts replace earlier ones, and a missing count erases nothing."""
+        for name in _COUNTS:
+            if (count := getattr(usage, name)) and not 0 < count <= MAX_TOKENS:
+                # Limits and bills would add it up, so it is better estimated.
+                usage = replace(usage, **{name: None})
         if self.usage is not _NO_USAGE:
             counts = msgspec.structs.asdict(usage)
             usage = replace(self.usage, **{name: count for name, count in counts.items() if count is not None})

@@ -17,7 +17,7 @@ from tolka_codecs.dialects.anthropic.schemas import fitted
 from tolka_codecs.dialects.turns import alternate, split_instructions
 from tolka_codecs.model import ChatRequest, Tool, ToolChoice, Usage, spelled
 from tolka_codecs.protocols import Backend, HttpRequest
-from tolka_codecs.wire import present
+from tolka_codecs.wire import present, value_of
 
 VERSION = "2023-06-01"
 HEADERS = {"anthropic-version": VERSION}
@@ -106,7 +106,8 @@ def _add_tools(body: dict[str, Any], request: ChatRequest, ctx: Context) -> None
     tools, choice = request.tools or [], request.tool_choice
     if choice and choice.names and (choice.mode != "required" or len(choice.names) > 1):
         ctx.notes.add("tool_choice", "emulated", "the target is offered only the allowed tools")
-        tools = [tool for tool in tools if tool.name in choice.names]
+        allowed = set(choice.names)
+        tools = [tool for tool in tools if tool.name in allowed]
     fit = "claude" in ctx.profile.traits and not _is_own(request)
     nodes = [_tool(tool, fit, ctx) for tool in tools]
     for hosted in request.hosted_tools or ():
@@ -125,7 +126,7 @@ def _tool(tool: Tool, fit: bool, ctx: Context) -> dict[str, Any]:
     node: dict[str, Any] = {"name": tool.name, "input_schema": Raw(schema)}
     if b'"object"' not in schema:
         # Other providers take `{}` for a tool without parameters.
-        node["input_schema"] = {"type": "object"} | msgspec.json.decode(schema)
+        node["input_schema"] = {"type": "object"} | value_of(schema, "tools[].schema")
     elif tool.strict and fit and ctx.profile.strict_tools:
         node["input_schema"] = fitted(schema, ctx.notes, "tools[].schema")
     if tool.description is not None:

@@ -25,7 +25,7 @@ from tolka_codecs.model import (
     ToolCall,
 )
 from tolka_codecs.protocols import Decoder, unreadable
-from tolka_codecs.wire import Parser, extra_of
+from tolka_codecs.wire import Parser, extra_of, shallow
 
 
 class _Piece(Struct, frozen=True, gc=False):
@@ -98,7 +98,7 @@ class AnthropicDecoder(Decoder[bytes]):
         elif delta.type == "signature_delta":
             self._sign(event.index, delta.signature)
         elif delta.type not in ("text_delta", "thinking_delta"):
-            self._rarer_delta(_parse_any(frame))
+            self._rarer_delta(shallow(_parse_any(frame)))
         return None
 
     def body(self, body: bytes) -> None:
@@ -137,7 +137,7 @@ class AnthropicDecoder(Decoder[bytes]):
             case "ping":
                 pass
             case name if name.isidentifier():
-                self.out.foreign(ForeignFrame(DIALECT, name, _parse_any(frame)))
+                self.out.foreign(ForeignFrame(DIALECT, name, shallow(_parse_any(frame))))
             case _:
                 raise unreadable(ValueError("an event has no proper type"))
 

@@ -29,7 +29,7 @@ from tolka_codecs.model import (
     invalid,
 )
 from tolka_codecs.protocols import HttpRequest
-from tolka_codecs.wire import Parser, check_depth, extra_of, object_text, present
+from tolka_codecs.wire import Parser, check_depth, extra_of, object_text, present, value_of
 
 # Claude Code opens its instructions with this line, whose end differs between conversations.
 BILLING = "x-anthropic-billing-header"
@@ -155,7 +155,7 @@ def _add_tools(request: ChatRequest, wires: list[shapes.ToolSpec], body: bytes) 
         if wire.type not in (None, "custom"):
             raws = raws or msgspec.json.decode(body, type=_Tools).tools
             check_depth(bytes(raws[index]), "tools")
-            raw: dict[str, Any] = msgspec.json.decode(raws[index])
+            raw: dict[str, Any] = value_of(raws[index], "tools")
             place = extra_of(DIALECT, spelling=(str(index),))
             hosted.append(Foreign(DIALECT, raw, raw["type"].startswith(_CLIENT_TOOLS), extra=place))
             continue

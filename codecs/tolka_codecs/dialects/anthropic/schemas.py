@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Raw
 
 from tolka_codecs.model import Notes
+from tolka_codecs.wire import value_of
 
 _KEPT = {"type", "enum", "const", "required", "title", "description", "default", "$ref"}
 _FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"}
@@ -17,7 +18,7 @@ _SILENT = ("$schema", "$id", "$comment")
 def fitted(schema: bytes, notes: Notes, at: str) -> Raw:
     """Objects are closed, and what the grammar cannot enforce moves to the description, where the model reads it."""
     moved: set[str] = set()
-    result = _fit(msgspec.json.decode(schema), moved)
+    result = _fit(value_of(schema, at), moved)
     if moved:
         notes.add(at, "changed", "the model is told of the constraints that its grammar cannot enforce")
     return Raw(msgspec.json.encode(result))

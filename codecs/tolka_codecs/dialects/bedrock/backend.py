@@ -17,7 +17,7 @@ from tolka_codecs.dialects.bedrock.inference import inference_fields
 from tolka_codecs.dialects.turns import split_instructions
 from tolka_codecs.model import CacheMark, ChatRequest, Extra, Output, Tool, Usage
 from tolka_codecs.protocols import Backend, HttpRequest
-from tolka_codecs.wire import present
+from tolka_codecs.wire import present, value_of
 
 MODEL_FIELDS = "additionalModelRequestFields"
 # A route's options by these names are Converse's own. Any other is the model's.
@@ -109,7 +109,8 @@ def _tool_config(request: ChatRequest, ctx: Context) -> dict[str, Any] | None:
             config["toolChoice"] = {"any": {}}
         if choice.names is not None:
             ctx.notes.add("tool_choice", "emulated", "the target is offered only the allowed tools")
-            tools = [tool for tool in tools if tool.name in choice.names]
+            allowed = set(choice.names)
+            tools = [tool for tool in tools if tool.name in allowed]
     nodes = config["tools"] = []
     for tool in tools:
         nodes.append(_tool(tool, ctx))
@@ -126,7 +127,7 @@ def _tool(tool: Tool, ctx: Context) -> Block:
     schema = tool.schema or _NO_PARAMETERS
     if b'"object"' not in schema:
         # Other providers take `{}` for a tool without parameters.
-        schema = msgspec.json.encode({"type": "object"} | msgspec.json.decode(schema))
+        schema = msgspec.json.encode({"type": "object"} | value_of(schema, "tools[].schema"))
     spec: dict[str, Any] = {"name": tool.name, "inputSchema": {"json": Raw(schema)}}
     if tool.strict:
         spec |= {"strict": True, "inputSchema": {"json": fitted(schema, ctx.notes, "tools[].schema")}}

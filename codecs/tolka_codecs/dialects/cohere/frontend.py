@@ -8,7 +8,7 @@ from msgspec import Meta
 from tolka_codecs.context import ReplyContext, merge
 from tolka_codecs.model import GatewayError, Ranking, RerankRequest, invalid
 from tolka_codecs.protocols import Exchange, Frontend, HttpRequest, HttpResponse, Route, json_response
-from tolka_codecs.wire import Carry, Hint, Parser, Positive, Wire, check_depth, extra_of
+from tolka_codecs.wire import Carry, Hint, Parser, Positive, Wire, check_nesting, extra_of
 
 DIALECT = "cohere"
 MAX_RANK_FIELDS = 64
@@ -64,7 +64,7 @@ class Rerank(Exchange[Ranking]):
 def _text(document: dict[str, Any], fields: list[str], index: int) -> str:
     """Several fields become lines of `name: value`, the form that Cohere recommends for structured data."""
     at = f"documents[{index}]"
-    check_depth(msgspec.json.encode(document), at)
+    check_nesting(document, at)
     values = {
         name: value if isinstance(value, str) else msgspec.json.encode(value).decode()
         for name in fields

@@ -118,7 +118,8 @@ def _add_tools(body: dict[str, Any], request: ChatRequest, ctx: Context) -> None
             calling["allowedFunctionNames"] = choice.names
         elif choice.names and choice.mode == "auto":
             ctx.notes.add("tool_choice", "emulated", "the target is offered only the allowed tools")
-            tools = [tool for tool in tools if tool.name in choice.names]
+            allowed = set(choice.names)
+            tools = [tool for tool in tools if tool.name in allowed]
         if tools:
             body["toolConfig"] = {"functionCallingConfig": calling}
     functions = {"functionDeclarations": [_declaration(tool, ctx) for tool in tools]} if tools else {}

@@ -6,6 +6,7 @@ import msgspec
 
 from tolka_codecs.dialects.gemini.spelling import camel
 from tolka_codecs.schema_cache import SchemaCache
+from tolka_codecs.wire import value_of
 
 # 64-bit integers, which Google's JSON writes as strings.
 _COUNTS = {"minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"}
@@ -13,7 +14,7 @@ _NUMBERS = {"integer": int, "number": int | float}
 
 
 def _json_schema(openapi: bytes) -> bytes:
-    return msgspec.json.encode(_converted(msgspec.json.decode(openapi)))
+    return msgspec.json.encode(_converted(value_of(openapi, "schema")))
 
 
 def _converted(schema: Any) -> Any:

@@ -8,6 +8,7 @@ from tolka_codecs.dialects.overflow import overflow_in
 from tolka_codecs.model import ErrorKind, GatewayError, upstream_error
 from tolka_codecs.protocols import PARSE_ERRORS, HttpResponse, json_response
 from tolka_codecs.seals import STALE_SEAL
+from tolka_codecs.wire import shallow
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _KINDS: dict[str, ErrorKind] = {
@@ -41,7 +42,7 @@ def encode_error(error: GatewayError) -> HttpResponse:
 
 def decode_error(http: HttpResponse) -> GatewayError:
     try:
-        body = msgspec.json.decode(http.body)
+        body = shallow(msgspec.json.decode(http.body))
     except PARSE_ERRORS:
         body = http.body[:200].decode(errors="replace")
     if isinstance(body, list) and body:

@@ -33,7 +33,7 @@ from tolka_codecs.model import (
     Usage,
 )
 from tolka_codecs.protocols import Decoder
-from tolka_codecs.wire import extra_of, present
+from tolka_codecs.wire import extra_of, present, shallow
 
 _REASONS: dict[str, StopReason] = {"content_filter": "filtered", "max_output_tokens": "length"}
 _CALLS = ("function_call", "custom_tool_call")
@@ -145,7 +145,7 @@ class ResponsesDecoder(Decoder[bytes]):
             fields = _parse_object(frame)
             raise classify(fields.get("error") or fields)
         elif kind not in _REDUNDANT:
-            self.out.foreign(ForeignFrame(DIALECT, kind, _parse_object(frame)))
+            self.out.foreign(ForeignFrame(DIALECT, kind, shallow(_parse_object(frame))))
 
     def body(self, body: bytes) -> None:
         self._finish(_parse_object(body), None, body)
@@ -189,7 +189,7 @@ class ResponsesDecoder(Decoder[bytes]):
             self.out.arguments(key, text)
 
     def _added(self, key: Hashable, raw: Node) -> None:
-        self._announced[key] = raw
+        self._announced[key] = shallow(raw)
         if raw.get("type") in _CALLS:
             item = msgspec.convert(raw, _Item)
             box = Toolbox.holding(self._request.tools or [] if keeps_shapes(self.ctx) else [])
@@ -202,6 +202,7 @@ class ResponsesDecoder(Decoder[bytes]):
             self.out.foreign(ForeignFrame(DIALECT, "response.output_item.added", {"item": raw}))
 
     def _done(self, key: Hashable, raw: Node) -> None:
+        raw = shallow(raw)
         kind = raw.get("type")
         self._ended.add(key)
         if kind not in ("message", "reasoning", *_CALLS):
@@ -292,7 +293,7 @@ class ResponsesDecoder(Decoder[bytes]):
                 if index not in self._ended:
                     self._done(index, item)
         self.out.stop(self._stop(response, status, "incomplete_details" in raw))
-        fields = [Carried((name,), value) for name, value in _unknown(raw, _RESPONSE_FIELDS).items()]
+        fields = [Carried((name,), shallow(value)) for name, value in _unknown(raw, _RESPONSE_FIELDS).items()]
         self.out.end(body, extra_of(DIALECT, fields))
 
     def _stop(self, response: _Response, status: str, reports_cuts: bool) -> Stop:

@@ -28,6 +28,12 @@ class Turn(Struct, gc=False):
     output: list[Raw]
 
 
+class _Stored(msgspec.Struct):
+    """Skips the rest, which repeats the caller's JSON unparsed."""
+
+    output: list[Node]
+
+
 def records_of(response_id: str, body: bytes, earlier: list[str], asked: list[Raw], output: list[Node]) -> Node:
     items = {f"item:{item['id']}": msgspec.json.encode(item) for item in output if "id" in item}
     turn = {"earlier": earlier[:TURNS_AT_ONCE], "input": asked, "output": output}
@@ -36,7 +42,7 @@ def records_of(response_id: str, body: bytes, earlier: list[str], asked: list[Ra
 
 def keys_of(response_id: str, record: bytes) -> list[str]:
     """`record` is the response or its turn."""
-    items = [f"item:{item['id']}" for item in msgspec.json.decode(record)["output"] if "id" in item]
+    items = [f"item:{item['id']}" for item in msgspec.json.decode(record, type=_Stored).output if "id" in item]
     return [f"turn:{response_id}", f"response:{response_id}", *items]
 
 

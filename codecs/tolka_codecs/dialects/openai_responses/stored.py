@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-import msgspec
-
 from tolka_codecs.context import ReplyContext
 from tolka_codecs.dialects.openai_responses import history
 from tolka_codecs.dialects.openai_responses.parts import Node, mint_id
 from tolka_codecs.model import GatewayError, invalid
 from tolka_codecs.protocols import Exchange, HttpRequest, HttpResponse, json_response
+from tolka_codecs.wire import value_of
 
 MAX_PAGE = 100
 
@@ -70,7 +69,7 @@ class InputItems(Exchange[None]):
     def reply(self, answer: None, ctx: ReplyContext) -> HttpResponse:
         self._chain.turns[self._id].output = []
         raws = self._chain.items()
-        items = [self._listed(msgspec.json.decode(raw), number) for number, raw in enumerate(raws)]
+        items = [self._listed(value_of(raw, "input"), number) for number, raw in enumerate(raws)]
         if self._order == "desc":
             items.reverse()
         if self._after is not None:
