@@ -127,11 +127,12 @@ def bedrock(request):
 
 
 def binary_event(name, payload):
+    """A payload of bytes goes out as it is."""
     headers = b"".join(
         struct.pack(f">B{len(key)}sBH", len(key), key, 7, len(value)) + value
         for key, value in ((b":message-type", b"event"), (b":event-type", name.encode()))
     )
-    rest = headers + json.dumps(payload).encode()
+    rest = headers + (payload if isinstance(payload, bytes) else json.dumps(payload).encode())
     prelude = struct.pack(">II", len(rest) + 16, len(headers))
     message = prelude + struct.pack(">I", zlib.crc32(prelude)) + rest
     return message + struct.pack(">I", zlib.crc32(message))

@@ -11,7 +11,7 @@ from tolka_codecs.dialects.ollama.parts import DIALECT
 from tolka_codecs.framing.ndjson import NdjsonFramer
 from tolka_codecs.model import Carried, Extra, GatewayError, Logprob, Stop, StopReason, Timings, ToolCall, Usage
 from tolka_codecs.protocols import Decoder
-from tolka_codecs.wire import ABSENT
+from tolka_codecs.wire import ABSENT, shallow
 
 _REASONS: dict[str, StopReason] = {"stop": "end", "length": "length"}
 # In JSON as Go writes it: a string, to be passed over, or a number that may be too large for a float64 to hold exactly.
@@ -97,6 +97,10 @@ class OllamaDecoder(Decoder[bytes]):
         fields, extra = _parse_fields(frame), None
         if not fields.keys() <= _UNDERSTOOD:
             # Such as the `context` that `/api/generate` takes back.
-            others = (Carried((key,), value, "inert") for key, value in fields.items() if key not in _UNDERSTOOD)
+            others = (
+                Carried((key,), shallow(msgspec.json.decode(value)), "inert")
+                for key, value in fields.items()
+                if key not in _UNDERSTOOD
+            )
             extra = Extra(DIALECT, tuple(others))
         self.out.end(self._raw, extra)

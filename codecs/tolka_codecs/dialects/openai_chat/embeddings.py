@@ -7,7 +7,7 @@ from tolka_codecs.context import ReplyContext
 from tolka_codecs.dialects.openai_chat import shapes
 from tolka_codecs.dialects.openai_chat.parts import DIALECT
 from tolka_codecs.model import EmbeddingRequest, Embeddings, invalid
-from tolka_codecs.protocols import Exchange, HttpRequest, HttpResponse, json_response
+from tolka_codecs.protocols import Exchange, HttpRequest, HttpResponse, json_response, unreadable
 from tolka_codecs.wire import Parser, extra_of
 
 _parse = Parser(shapes.EmbeddingBody).request
@@ -41,4 +41,7 @@ class Embed(Exchange[Embeddings]):
 
 
 def _float32(vector: list[float]) -> bytes:
-    return struct.pack(f"<{len(vector)}f", *vector)
+    try:
+        return struct.pack(f"<{len(vector)}f", *vector)
+    except OverflowError as error:
+        raise unreadable(error) from None

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from tolka_codecs.context import Context
+from tolka_codecs.wire import value_of
 
 _MAX_SIZE = 100_000
 _MAX_DEPTH = 32
@@ -26,7 +27,7 @@ def fitting(schema: bytes | None, preferred: str, ctx: Context) -> str:
     """JSON text that fits the schema: `preferred` if it does, else an example. Never text that does not."""
     import jsonschema_rs
 
-    root = msgspec.json.decode(schema or b'{"type":"object"}')
+    root = value_of(schema or b'{"type":"object"}', "schema")
     try:
         fits = jsonschema_rs.validator_for(root, retriever=_no_fetching).is_valid
         try:
