@@ -131,3 +131,19 @@ def test_the_model_sees_every_constraint(ollama, tolka):
 def test_a_small_model_makes_a_valid_call_with_any_template(live_app, model):
     answer = Asker(live_app, True, model)("Book two seats.", tools=[BOOK], tool_choice=named("book"), temperature=0)
     assert fits(TICKET, answer.calls[0][1])
+
+
+def test_a_stop_sequence_in_a_call_does_not_swallow_it(live):
+    assert live("@tool", tools=[WEATHER], stop=["Paris"]).calls == [("get_weather", {"city": "Paris"})]
+
+
+def test_a_stop_sequence_in_reasoning_does_not_end_the_reply(live_app):
+    answer = Asker(live_app, False, "puppet")("@think", stop=[" ponder", "-two"])
+    assert (answer.reasoning, answer.text, answer.finish) == ("Let me ponder.", "Forty", "stop")
+
+
+def test_a_number_that_ollama_rounds_is_noted(live):
+    rounded = [
+        "reply.tool_calls[].arguments=changed" in live(cue, tools=[WEATHER]).notes for cue in ("@bigint", "@tool")
+    ]
+    assert rounded == [True, False]

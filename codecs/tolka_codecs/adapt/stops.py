@@ -3,17 +3,26 @@
 from msgspec.structs import replace
 
 from tolka_codecs.adapt.rewriter import Rewriter
-from tolka_codecs.adapt.step import Plan
+from tolka_codecs.adapt.step import BadOutput, Plan
 from tolka_codecs.context import Context
-from tolka_codecs.model import Delta, Logprob, PartEnd, PartStart, Stop, Stopped, Text, invalid
+from tolka_codecs.model import Delta, Logprob, PartEnd, PartStart, Stop, Stopped, Text, ToolCall, invalid
 
 MAX_SEQUENCES = 64
 MAX_SEQUENCE_LENGTH = 1000
 
 
 def fit(plan: Plan, ctx: Context) -> None:
-    if not ctx.profile.stop:
+    request, profile = plan.request, ctx.profile
+    if not request.stop:
+        return
+    taken = [each for each in request.stop if profile.stop and (profile.blank_stops or not each.isspace())]
+    taken = taken[: profile.max_stops]
+    if taken != request.stop:
         emulate(plan, ctx)
+        # With these the provider at least ends the reply as early as it can.
+        plan.change(stop=taken or None)
+    elif profile.needs_mending and (profile.thinking or request.tools):
+        plan.for_each_choice(lambda: _TooEarly(ctx, may_call=bool(request.tools)))
 
 
 def emulate(plan: Plan, ctx: Context) -> None:
@@ -31,6 +40,25 @@ def undecided(text: str, marker: str) -> int:
     while at >= 0 and not marker.startswith(text[at:]):
         at = text.find(marker[0], at + 1)
     return len(text) if at < 0 else at
+
+
+class _TooEarly(Rewriter):
+    """Ollama also looks for the sequences in reasoning and in calls, and one there leaves the reply with nothing."""
+
+    def __init__(self, ctx: Context, may_call: bool) -> None:
+        self._ctx = ctx
+        self._may_call = may_call
+
+    def start(self, event: PartStart) -> None:
+        self.out.append(event)
+        self.aside = self.open in (Text, ToolCall)
+
+    def stop(self, event: Stopped) -> None:
+        if event.stop.reason == "end" and (self.thought or self._may_call):
+            # On the second try the gateway looks for them, and only in the answer.
+            self._ctx.profile = replace(self._ctx.profile, stop=False)
+            raise BadOutput(f"A `stop` sequence ended the reasoning or a call of {self._ctx.model}, before any answer.")
+        self.out.append(event)
 
 
 class _Cut(Rewriter):

@@ -14,7 +14,19 @@ from tolka_codecs.adapt.schemas.validation import VALIDATORS, Validator
 from tolka_codecs.adapt.second_try import grammar_may_lapse, with_complaint, with_grammar_in_force
 from tolka_codecs.adapt.step import BadOutput, Plan
 from tolka_codecs.context import Context
-from tolka_codecs.model import Delta, Event, Output, PartEnd, PartStart, Refusal, Stopped, Text, ToolCall, ToolChoice
+from tolka_codecs.model import (
+    Delta,
+    Event,
+    Message,
+    Output,
+    PartEnd,
+    PartStart,
+    Refusal,
+    Stopped,
+    Text,
+    ToolCall,
+    ToolChoice,
+)
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.S)
 
@@ -27,11 +39,11 @@ def fit(plan: Plan, ctx: Context) -> None:
     native = (
         profile.structured == "native"
         and (not beside_tools or (profile.tools and profile.structured_with_tools))
-        and (output.schema is not None or "schema_only" not in profile.traits)
+        and (output.schema is not None or profile.json_mode != "none")
     )
     if request.tool_choice and request.tool_choice.mode == "required":
         # The reply is a call, so there is no answer to constrain.
-        if not (native and profile.tool_choice):
+        if not (native and profile.tool_choice and (output.schema or profile.json_mode == "free")):
             plan.change(output=None)
         return
     try:
@@ -41,6 +53,13 @@ def fit(plan: Plan, ctx: Context) -> None:
             _check(plan, ctx, output, constrained=True)
     except BadSchema as problem:
         raise problem.at("") from None
+    if native and output.schema is None and profile.json_mode == "named" and not _names_json(request.messages):
+        ctx.notes.add("response_format", "emulated", "the target needs the prompt to ask for JSON, so it does")
+        plan.instruct(instruction(output))
+
+
+def _names_json(messages: list[Message]) -> bool:
+    return any(type(part) is Text and "json" in part.text.lower() for message in messages for part in message.parts)
 
 
 def _emulate(plan: Plan, ctx: Context, output: Output) -> None:

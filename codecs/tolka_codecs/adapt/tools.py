@@ -22,7 +22,7 @@ def narrow(plan: Plan, ctx: Context) -> None:
     choice = request.tool_choice
     if choice is None or (choice.mode == "auto" and choice.names is None):
         return
-    if profile.tools and profile.tool_choice and not (choice.mode == "none" and "no_idle_tools" in profile.traits):
+    if profile.tools and profile.tool_choice and (choice.mode != "none" or profile.idle_tools):
         return
     names = () if choice.mode == "none" else choice.names
     allowed = set(names or ())
@@ -43,7 +43,7 @@ def fit(plan: Plan, ctx: Context) -> None:
     elif plan.original.tools:
         plan.for_each_choice(lambda: CheckedCalls(plan.original, ctx, Rules({}, closed=True)))
     # Such a target has no `tool_choice: none`, and reads earlier calls only beside tools that it may call again.
-    if not profile.tools or ("no_idle_tools" in profile.traits and not request.tools):
+    if not profile.tools or not (profile.idle_tools or request.tools):
         prompted.render_history(plan, ctx)
     if request.tool_choice and not (profile.tools and profile.tool_choice):
         plan.change(tool_choice=None)

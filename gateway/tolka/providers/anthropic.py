@@ -56,7 +56,7 @@ class AnthropicProvider(HttpProvider, Counts):
             structured="tool",
             media_urls=False,
             system_anywhere=False,
-            traits=claude.PROFILE.traits | {"compatible"},
+            traits=frozenset({"compatible"}),
         )
 
     def key_headers(self, key: str) -> dict[str, str]:

@@ -62,8 +62,6 @@ def _headers(request: ChatRequest, ctx: Context) -> dict[str, str]:
 def _body(request: ChatRequest, ctx: Context) -> dict[str, Any]:
     if request.completion:
         raise ctx.unsupported("prompt", "it has no text endpoint.")
-    if request.stop and "claude" in ctx.profile.traits and any(stop.isspace() for stop in request.stop):
-        raise ctx.unsupported("stop", "each sequence must hold more than white space.")
     settled = claude.settle(request, ctx)
     limit = 0 if spelled(request.extra, DIALECT, "no_output") else settled.max_tokens
     instructions, turns = split_instructions(request.messages)

@@ -7,7 +7,6 @@ no_effort, no_xhigh, no_max        lacks `output_config.effort`, or that level o
 between_tools    that is its least thinking, in place of `disabled`
 always_thinks    thinking cannot be turned off
 one_sampler      refuses `temperature` together with `top_p`
-schema_only      has no mode for any JSON object
 compatible       another maker's model behind the same API: takes unsigned thinking, and no billing line
 """
 
@@ -41,7 +40,7 @@ PROFILE = Profile(
     media_in_results=True,
     sampling=frozenset({"temperature", "top_p", "top_k"}),
     cache_marks=True,
-    traits=frozenset({"schema_only"}),
+    json_mode="none",
 )
 
 
@@ -56,7 +55,6 @@ def profile_of(model: str) -> Profile | None:
     version = float(f"{found[1]}.{found[2] or 0}") if found else _NEWEST
     traits = {
         "claude": True,
-        "schema_only": True,
         "no_adaptive": version < 4.6,
         "no_budget": version >= 4.7,
         "no_effort": version < (4.5 if line == "opus" else 4.6),
@@ -71,6 +69,7 @@ def profile_of(model: str) -> Profile | None:
         tool_choice=not (traits["always_thinks"] or traits["between_tools"]),
         strict_tools=version >= 4.1,
         structured="native" if version >= 4.1 else "tool",
+        blank_stops=False,
         deferred_tools=version >= 4.5,
         thinking=version >= 3.7,
         system_anywhere=version >= (4.8 if line in ("opus", "fable") else 5.5),

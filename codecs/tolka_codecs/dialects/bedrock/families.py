@@ -1,7 +1,6 @@
 """What each family of models takes on Bedrock, which has one API for all and refuses what a model lacks.
 
 Traits, beside those of Claude:
-  no_idle_tools        has no `tool_choice: none`, and reads earlier calls only beside tools
   results_alone        a turn with tool results may hold nothing else
   result_status        a result can be marked as an error
   cached_tools, long_cache      a cache point may follow a tool; it may last an hour
@@ -27,6 +26,7 @@ BASE_MODEL = "base_model"
 _CONVERSE: dict[str, Any] = {
     "parallel_tools": False,
     "deferred_tools": False,
+    "idle_tools": False,
     "tool_name_pattern": r"[A-Za-z0-9_-]{1,64}",
     "call_id_pattern": r"[A-Za-z0-9_-]{1,64}",
     "documents": True,
@@ -40,7 +40,6 @@ PROFILE = Profile(
     strict_tools=False,
     structured="tool",
     sampling=frozenset({"temperature", "top_p"}),
-    traits=frozenset({"no_idle_tools"}),
 )
 
 _NOVA = {"tool_choice": True, "cache_marks": True, "sampling": PROFILE.sampling | {"top_k"}}
@@ -90,12 +89,12 @@ def profile_of(model: str) -> Profile:
         return _on_bedrock(profile, model)
     changes, traits = next((rules for start, rules in _FAMILIES.items() if re.match(start, model)), ({}, ""))
     issuer = f"bedrock:{model.partition('.')[0]}" if changes.get("thinking") else None
-    return replace(PROFILE, **{"embeddings": False} | changes, issuer=issuer, traits=PROFILE.traits | {*traits.split()})
+    return replace(PROFILE, **{"embeddings": False} | changes, issuer=issuer, traits=frozenset(traits.split()))
 
 
 def _on_bedrock(profile: Profile, model: str) -> Profile:
     """Claude's signatures hold wherever it is hosted, so the issuer stays."""
-    traits = profile.traits | PROFILE.traits | {"result_status", "cached_tools"}
+    traits = profile.traits | {"result_status", "cached_tools"}
     if not re.search(_CLAUDE_WITH_SHORT_CACHE, model):
         traits |= {"long_cache"}
     if re.search(_CLAUDE_WITHOUT_SCHEMAS, model):

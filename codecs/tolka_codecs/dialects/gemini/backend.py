@@ -20,7 +20,6 @@ from tolka_codecs.model import Carried, ChatRequest, Extra, Output, Thinking, To
 from tolka_codecs.protocols import Backend, HttpRequest
 from tolka_codecs.wire import extra_of, present
 
-MAX_STOPS = 5
 _MODES = {"auto": "AUTO", "required": "ANY", "none": "NONE"}
 
 
@@ -70,8 +69,6 @@ def _body(request: ChatRequest, ctx: Context) -> dict[str, Any]:
 
 
 def _settings(request: ChatRequest, ctx: Context) -> dict[str, Any]:
-    if request.stop and len(request.stop) > MAX_STOPS:
-        raise ctx.unsupported("stop", f"it takes at most {MAX_STOPS} sequences.")
     config = {camel(name): value for name, value in msgspec.to_builtins(request.sampling).items()}
     if not -(2**31) <= config.get("seed", 0) < 2**31:
         ctx.notes.add("seed", "changed", "the target takes 32 bits")

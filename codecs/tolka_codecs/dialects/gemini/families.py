@@ -41,6 +41,7 @@ PROFILE = Profile(
     media_in_results=True,
     system_anywhere=False,
     sampling=_SAMPLING | {"frequency_penalty", "presence_penalty"},
+    max_stops=5,
     logprobs=True,
     embedding_batch=MAX_BATCH,
     traits=frozenset(_levels("low medium high")),

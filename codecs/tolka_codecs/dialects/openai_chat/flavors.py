@@ -61,19 +61,28 @@ class Flavor:
 
 
 _REASONER = {"stop": False}
+# Claude Code and opencode ask for 32,000 tokens whatever the model, and OpenAI refuses more than it can write.
+_LIMITS = {
+    rf"(ft:)?({start})": Flavor((), {"max_output_tokens": limit})
+    for start, limit in {
+        r"gpt-3|gpt-4-turbo|gpt-4o-2024-05": 4096,
+        r"(chat)?gpt-4o|gpt-5-chat": 16384,
+        r"gpt-4\.1": 32768,
+    }.items()
+}
 OPENAI_MODELS = {
     r"text-embedding": Flavor((), {"chat": False, "embeddings": True}),
     r"gpt-3\.5-turbo-instruct|davinci|babbage": Flavor(
         (), {"completion": True, "insert": True, "echo": True, "thinking": False}
     ),
-    r"(ft:)?(gpt-[34]|chatgpt|gpt-5-chat)": Flavor((), {"thinking": False, "embeddings": False}),
+    r"(ft:)?(gpt-[34]|chatgpt|gpt-5-chat)": Flavor((), {"thinking": False, "embeddings": False}, models=_LIMITS),
     r"o\d|gpt-5($|-)|gpt-5\.\d-(pro|chat)|gpt-5\.1-codex": Flavor(
         (), _REASONER, "always_thinks thinking_fixes_sampling"
     ),
     r"gpt-5\.[1-4]": Flavor((), _REASONER, "thinking_fixes_sampling"),
     r"gpt-[5-9]": Flavor((), _REASONER, "thinks_unasked thinking_fixes_sampling"),
 }
-_OPENAI = _HOSTED | _NAMES | {"call_id_pattern": r".{1,40}", "max_stops": 4}
+_OPENAI = _HOSTED | _NAMES | {"call_id_pattern": r".{1,40}", "max_stops": 4, "json_mode": "named"}
 _OPENAI_TRAITS = "max_completion_tokens no_reasoning_history base64_embeddings"
 
 FLAVORS = {
@@ -115,7 +124,7 @@ FLAVORS = {
         _HOSTED
         | _TEXT_AND_IMAGES
         | {"sampling": frozenset({"temperature", "top_p", "seed"}), "choices": False, "logprobs": False}
-        | {"embeddings": False, "structured_with_tools": False, "max_stops": 4},
+        | {"embeddings": False, "structured_with_tools": False, "max_stops": 4, "json_mode": "named"},
         "no_reasoning_history",
     ),
     "deepseek": Flavor(
@@ -123,7 +132,8 @@ FLAVORS = {
         _HOSTED
         | _TEXT_AND_IMAGES
         | _NAMES
-        | {"sampling": _PLAIN - {"seed"}, "choices": False, "embeddings": False, "needs_reasoning": True},
+        | {"sampling": _PLAIN - {"seed"}, "choices": False, "embeddings": False}
+        | {"needs_reasoning": True, "json_mode": "named"},
         "max_tokens no_developer thinking_object",
     ),
     "moonshot": Flavor(
