@@ -1,11 +1,13 @@
-"""Tool arguments for the dialects that want an object where the canonical model has JSON text."""
+"""Tool arguments and their schemas, for the dialects that insist on an object."""
 
 import msgspec
 from msgspec import Raw
 
 from tolka_codecs.model import Notes
 from tolka_codecs.protocols import PARSE_ERRORS
-from tolka_codecs.wire import MAX_DEPTH, check_depth
+from tolka_codecs.wire import MAX_DEPTH, check_depth, value_of
+
+NO_PARAMETERS = b'{"type":"object","properties":{}}'
 
 
 class _AnyObject(msgspec.Struct, gc=False):
@@ -30,3 +32,13 @@ def arguments_object(arguments: str, notes: Notes) -> Raw | dict[str, str]:
     if len(arguments) > 2 * MAX_DEPTH:
         check_depth(arguments.encode(), "arguments")
     return Raw(arguments)
+
+
+def object_schema(schema: bytes | None) -> bytes:
+    """Other providers take `{}`, or `properties` alone, with no `type`. Most schemas show theirs without a parse."""
+    if not schema:
+        return NO_PARAMETERS
+    if schema.count(b"{", 0, schema.find(b'"object"') + 1) == 1 or schema.endswith(b'"type":"object"}'):
+        return schema
+    node = value_of(schema, "tools[].schema")
+    return schema if "type" in node else msgspec.json.encode({"type": "object"} | node)

@@ -14,14 +14,14 @@ from tolka_codecs.dialects.anthropic.history import encode_instructions, encode_
 from tolka_codecs.dialects.anthropic.parts import DIALECT, encode_cache
 from tolka_codecs.dialects.anthropic.requests import BILLING
 from tolka_codecs.dialects.anthropic.schemas import fitted
+from tolka_codecs.dialects.arguments import object_schema
 from tolka_codecs.dialects.turns import alternate, split_instructions
 from tolka_codecs.model import ChatRequest, Tool, ToolChoice, Usage, spelled
 from tolka_codecs.protocols import Backend, HttpRequest
-from tolka_codecs.wire import present, value_of
+from tolka_codecs.wire import present
 
 VERSION = "2023-06-01"
 HEADERS = {"anthropic-version": VERSION}
-_NO_PARAMETERS = b'{"type":"object","properties":{}}'
 _NOT_COUNTED = ("max_tokens", "stream", "temperature", "top_p", "top_k", "stop_sequences", "metadata", "service_tier")
 
 
@@ -120,12 +120,9 @@ def _add_tools(body: dict[str, Any], request: ChatRequest, ctx: Context) -> None
 
 
 def _tool(tool: Tool, fit: bool, ctx: Context) -> dict[str, Any]:
-    schema = tool.schema or _NO_PARAMETERS
+    schema = object_schema(tool.schema)
     node: dict[str, Any] = {"name": tool.name, "input_schema": Raw(schema)}
-    if b'"object"' not in schema:
-        # Other providers take `{}` for a tool without parameters.
-        node["input_schema"] = {"type": "object"} | value_of(schema, "tools[].schema")
-    elif tool.strict and fit and ctx.profile.strict_tools:
+    if tool.strict and fit and ctx.profile.strict_tools:
         node["input_schema"] = fitted(schema, ctx.notes, "tools[].schema")
     if tool.description is not None:
         node["description"] = tool.description

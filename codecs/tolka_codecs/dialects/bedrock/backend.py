@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tolka_codecs.context import Context
 from tolka_codecs.dialects.anthropic.schemas import fitted
+from tolka_codecs.dialects.arguments import object_schema
 from tolka_codecs.dialects.bedrock.decoder import ConverseDecoder
 from tolka_codecs.dialects.bedrock.embeddings import Embed
 from tolka_codecs.dialects.bedrock.errors import decode_error
@@ -17,13 +18,12 @@ from tolka_codecs.dialects.bedrock.inference import inference_fields
 from tolka_codecs.dialects.turns import split_instructions
 from tolka_codecs.model import CacheMark, ChatRequest, Extra, Output, Tool, Usage
 from tolka_codecs.protocols import Backend, HttpRequest
-from tolka_codecs.wire import present, value_of
+from tolka_codecs.wire import present
 
 MODEL_FIELDS = "additionalModelRequestFields"
 # A route's options by these names are Converse's own. Any other is the model's.
 _CONVERSE_OPTIONS = ("guardrailConfig", "performanceConfig", "serviceTier", "requestMetadata", "projectIdentifier")
 _COUNTED = ("messages", "system", "toolConfig", MODEL_FIELDS)
-_NO_PARAMETERS = b'{"type":"object","properties":{}}'
 _DISPLAY, _AUTOMATIC_CACHE = ("thinking", "display"), ("cache_control",)
 
 
@@ -124,10 +124,7 @@ def _tool_config(request: ChatRequest, ctx: Context) -> dict[str, Any] | None:
 def _tool(tool: Tool, ctx: Context) -> Block:
     if tool.extra is not None:
         ctx.leave_out(tool.extra, "tools[]")
-    schema = tool.schema or _NO_PARAMETERS
-    if b'"object"' not in schema:
-        # Other providers take `{}` for a tool without parameters.
-        schema = msgspec.json.encode({"type": "object"} | value_of(schema, "tools[].schema"))
+    schema = object_schema(tool.schema)
     spec: dict[str, Any] = {"name": tool.name, "inputSchema": {"json": Raw(schema)}}
     if tool.strict:
         spec |= {"strict": True, "inputSchema": {"json": fitted(schema, ctx.notes, "tools[].schema")}}

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Raw
 
 from tolka_codecs.context import Context, merge
+from tolka_codecs.dialects.arguments import NO_PARAMETERS
 from tolka_codecs.dialects.openai_responses import shapes
 from tolka_codecs.dialects.openai_responses.parts import DIALECT, Node, own_fields
 from tolka_codecs.model import Carried, Extra, Foreign, Tool, ToolChoice, spelled
@@ -17,7 +18,6 @@ from tolka_codecs.protocols import PARSE_ERRORS
 from tolka_codecs.wire import ABSENT, Parser, Unknown, extra_of, object_text, present
 
 _ONE_STRING = b'{"type":"object","properties":{"input":{"type":"string"}},"required":["input"]}'
-_NO_PARAMETERS = b'{"type":"object","properties":{}}'
 _parse_tool = Parser[shapes.AnyTool](shapes.AnyTool).request  # type: ignore[arg-type]
 
 
@@ -164,7 +164,7 @@ def encode_tools(tools: list[Tool], hosted: list[Foreign], native: bool, ctx: Co
             continue
         if reshaped or not native:
             # Here a function is strict unless it says otherwise.
-            node = {"parameters": Raw(_NO_PARAMETERS), "strict": False} | node
+            node = {"parameters": Raw(NO_PARAMETERS), "strict": False} | node
         if reshaped:
             ctx.leave_out(tool.extra, "tools[]")
         nodes.append(node if reshaped else ctx.finish(node, tool.extra, "tools[]"))
