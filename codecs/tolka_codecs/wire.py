@@ -7,6 +7,7 @@ that common clients send and the canonical model lacks.
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Generic, TypeVar, get_type_hints
@@ -21,6 +22,8 @@ ABSENT = Raw(b"null")
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep."
 _REST = "$rest"
 _UNKNOWN = "$unknown"
+_decode_top = msgspec.json.Decoder(dict[str, Raw]).decode
+_MAY_NEST = (inspect.UnionType, inspect.ListType, inspect.StructType)
 
 T = TypeVar("T")
 Positive = Annotated[int, Meta(ge=1, le=2**53)]
@@ -105,17 +108,24 @@ class Parser(Generic[T]):
     def __init__(self, shape: type[T]) -> None:
         self._shape = shape
         self._decode = msgspec.json.Decoder(shape).decode
-        self._info: inspect.Type | None = None
+        self._structs: _Layout | None = None
 
     def parse(self, data: bytes | Raw) -> T:
         """Raises msgspec's errors, which a `Decoder` reports as the provider's fault."""
         try:
             return self._decode(data)
-        except msgspec.ValidationError:
-            self._info = self._info or inspect.type_info(self._shape)
-            value = msgspec.json.decode(data)
-            _set_aside(value, self._info)
-            return self._decode(msgspec.json.encode(value))
+        except msgspec.ValidationError as error:
+            at_the_top = str(error).startswith("Object contains unknown field") and " - at `$" not in str(error)
+        layout = self._structs = self._structs or _Layout(inspect.type_info(self._shape), {})
+        if at_the_top and layout.tag_field is None:
+            # The usual case, a vendor's own setting, needs no walk through a long conversation.
+            with suppress(msgspec.ValidationError):
+                return self._with_keys_aside(_decode_top(data), layout)
+        return self._with_keys_aside(msgspec.json.decode(data), layout)
+
+    def _with_keys_aside(self, value: Any, layout: "_Layout") -> T:
+        layout.set_aside(value)
+        return self._decode(msgspec.json.encode(value))
 
     def request(self, body: bytes | Raw, at: str = "") -> T:
         """Parse what a caller sent, or the piece of it `at` a path. A fault is a 400 that names the field."""
@@ -129,35 +139,43 @@ class Parser(Generic[T]):
             raise GatewayError("invalid_request", f"The body is not valid JSON: {error}", code="invalid_json") from None
 
 
-def _set_aside(value: Any, info: inspect.Type) -> None:
-    options = info.types if isinstance(info, inspect.UnionType) else (info,)
-    if type(value) is list:
-        for option in options:
-            if isinstance(option, inspect.ListType):
-                for item in value:
-                    _set_aside(item, option.item_type)
-    elif type(value) is dict and (struct := _struct_for(value, options)):
-        declared = {field.encode_name: field.type for field in struct.fields if field.encode_name != _REST}
-        rest = {}
-        for key, item in list(value.items()):
-            if key not in declared and key != struct.tag_field:
-                rest[key] = value.pop(key)
-            elif key in declared and type(item) in (dict, list):
-                _set_aside(item, declared[key])
-        if rest:
-            value[_REST] = rest
+class _Layout:
+    """Where a type has structs, worked out once so that the walk visits nothing else."""
 
+    def __init__(self, info: inspect.Type, known: dict[int, "_Layout"]) -> None:
+        known[id(info)] = self
+        options = info.types if isinstance(info, inspect.UnionType) else (info,)
 
-def _struct_for(value: dict[str, Any], options: Iterable[inspect.Type]) -> inspect.StructType | None:
-    structs = {option.tag: option for option in options if isinstance(option, inspect.StructType)}
-    for tag, struct in structs.items():
-        if struct.tag_field is None or value.get(struct.tag_field, tag if len(structs) == 1 else None) == tag:
-            return struct
-    if _UNKNOWN in structs and isinstance(value.get("type"), str):
-        whole = value.copy()
-        value.clear()
-        value.update({"type": _UNKNOWN, _REST: whole})
-    return None
+        def below(inner: inspect.Type) -> _Layout:
+            return known.get(id(inner)) or _Layout(inner, known)
+
+        self.items = next((below(each.item_type) for each in options if isinstance(each, inspect.ListType)), None)
+        structs = [each for each in options if isinstance(each, inspect.StructType)]
+        self.tag_field = structs[0].tag_field if structs else None
+        # For each tag: the declared keys, and the layouts of those that may hold structs.
+        self.structs: dict[object, tuple[set[str | None], list[tuple[str, _Layout]]]] = {}
+        for struct in structs:
+            fields = {field.encode_name: field.type for field in struct.fields if field.encode_name != _REST}
+            nested = [(key, below(inner)) for key, inner in fields.items() if isinstance(inner, _MAY_NEST)]
+            self.structs[struct.tag] = {*fields, struct.tag_field}, nested
+
+    def set_aside(self, value: Any) -> None:
+        if type(value) is list and self.items is not None:
+            for item in value:
+                self.items.set_aside(item)
+        elif type(value) is dict and self.structs:
+            tag = value.get(self.tag_field, next(iter(self.structs)) if len(self.structs) == 1 else None)
+            if type(tag) not in (dict, list) and tag in self.structs:
+                declared, nested = self.structs[tag]
+                for key, layout in nested:
+                    if type(value.get(key)) in (dict, list):
+                        layout.set_aside(value[key])
+                if not value.keys() <= declared:
+                    value[_REST] = {key: value.pop(key) for key in [*value] if key not in declared}
+            elif _UNKNOWN in self.structs and isinstance(value.get("type"), str):
+                whole = value.copy()
+                value.clear()
+                value.update({"type": _UNKNOWN, _REST: whole})
 
 
 def _naming_the_field(complaint: str, at: str) -> GatewayError:

@@ -29,6 +29,10 @@ class Lines:
             check_frame_size(len(self._partial))
         return lines
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._partial
+
     def rest(self) -> bytes:
         rest = bytes(self._partial)
         self._partial.clear()

@@ -26,8 +26,13 @@ class SseFramer:
     def feed(self, data: bytes) -> list[bytes]:
         if data and (self._after_cr or b"\r" in data):
             data = self._with_lf_endings(data)
-        frames = []
         fields = self._data
+        # Nearly always, a read is whole events of one line each.
+        if data.endswith(b"\n\n") and data.startswith(b"data: ") and not fields and self._lines.is_empty:
+            frames = data[6:-2].split(b"\n\ndata: ")
+            if data.count(b"\n") == 2 * len(frames) and all(frames):
+                return frames
+        frames = []
         for line in self._lines.feed(data):
             if line.startswith(b"data:"):
                 fields.append(line[6:] if line[5:6] == b" " else line[5:])

@@ -15,7 +15,7 @@ from tolka_codecs.wire import ABSENT, shallow
 
 _REASONS: dict[str, StopReason] = {"stop": "end", "length": "length"}
 # In JSON as Go writes it: a string, to be passed over, or a number that may be too large for a float64 to hold exactly.
-_LARGE_NUMBER = re.compile(r'"(?:[^"\\]|\\.)*+"|(?<![\d.])(\d{16,}+|[\d.]++e\+\d+)')
+_LARGE_NUMBER = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|(?<![\d.])(\d{16,}+|[\d.]++e\+\d+)')
 
 
 class _Function(Struct, gc=False):
