@@ -16,10 +16,10 @@ from benchmarks import chart
 from benchmarks.harness import isolation, process, programs
 from benchmarks.harness.options import Options
 from benchmarks.harness.report import Table
-from benchmarks.suites import backends, features, fleet, frontends, latency, peers, scale, soak, streams, workers
+from benchmarks.suites import backends, features, fleet, floor, frontends, latency, peers, scale, soak, streams, workers
 from benchmarks.traffic.workloads import WORKLOADS
 
-_MODULES = [peers, frontends, backends, features, fleet, scale, streams, latency, workers, soak]
+_MODULES = [peers, floor, frontends, backends, features, fleet, scale, streams, latency, workers, soak]
 SUITES = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 _PEERS = ["smg", "litellm"]
 _WORKLOADS = [*WORKLOADS, "start"]

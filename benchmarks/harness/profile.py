@@ -28,8 +28,8 @@ async def record(title: str, server: Server, work: Awaitable[object]) -> Table:
 
     own: Counter[str] = Counter()
     with_callees: Counter[str] = Counter()
-    for line in file.read_text().splitlines():
-        stack, _, count = line.rpartition(" ")
+    # Sampling a running process now and then reads a torn stack.
+    for stack, count in re.findall(r"(?m)^(.*) (\d+)$", file.read_text(errors="replace")):
         frames = stack.split(";")
         own[frames[-1]] += int(count)
         with_callees.update(dict.fromkeys(frames, int(count)))
