@@ -94,6 +94,10 @@ class Attempt:
 
     def cut_short(self) -> None:
         """For when `deadline`, which progress moves on, has passed."""
+        if self.job.writing:
+            # A slow reader is no fault of the provider's.
+            self.deadline = time.monotonic() + self.host.provider.settings.idle_seconds
+            return
         self.host.running.discard(self)
         self._silent = True
         self._task.cancel()

@@ -1,7 +1,7 @@
 """Carries a reply from a provider, through the plan's filters, to the caller."""
 
-import math
 import time
+from collections.abc import Awaitable
 
 from msgspec.structs import replace
 
@@ -76,7 +76,8 @@ class _Relay:
             if attempt.usage is None and (abandoned or self._characters):
                 attempt.usage = self._completed(Usage())
 
-    async def _emit(self, events: list[Event]) -> None:
+    def _emit(self, events: list[Event]) -> Awaitable[None]:
+        """A plain function, because it runs for each token and a coroutine costs more."""
         attempt = self._attempt
         now = attempt.activity.heard = time.monotonic()
         for event in events:
@@ -84,8 +85,10 @@ class _Relay:
                 self._characters += len(event.text)
             elif type(event) is End:
                 attempt.usage = event.usage = self._completed(event.usage)
-        if attempt.first_token is None and (self._characters or attempt.usage):
+        if attempt.first_token is None and (self._characters or attempt.usage or any(map(_is_content, events))):
             attempt.first_token = now
+        if attempt.first_token is not None:
+            attempt.deadline = now + self._idle
         for step in self._plan.filters:
             events = step.feed(events)
         if self.held is not None:
@@ -94,15 +97,12 @@ class _Relay:
                 events, self.held = self.held, None
             else:
                 events = []
-        if events:
-            # A slow reader is no fault of the provider's.
-            attempt.deadline = math.inf
-            if self._keeper is not None:
-                await self._keeper.keep(events)
+        return self._deliver(events) if events and self._keeper is None else self._keep_and_deliver(events)
+
+    async def _keep_and_deliver(self, events: list[Event]) -> None:
+        if events and self._keeper is not None:
+            await self._keeper.keep(events)
             await self._deliver(events)
-            attempt.deadline = time.monotonic() + self._idle
-        elif attempt.first_token is not None:
-            attempt.deadline = now + self._idle
 
     def _completed(self, usage: Usage) -> Usage:
         """Agents decide from usage when to compact, and limits count it, so a gap is never left as zero."""

@@ -44,6 +44,7 @@ class Job:
         "route",
         "started",
         "stream",
+        "writing",
     )
 
     def __init__(self, dialect: str, caller: Caller, reasoning_field: str) -> None:
@@ -63,6 +64,8 @@ class Job:
         self.attempts: list[Attempt] = []
         # Content has gone out, so no other attempt can take over.
         self.committed = False
+        # Waiting for the caller to take what it was given.
+        self.writing = False
         self.error: GatewayError | None = None
         # The client left first.
         self.cancelled = False

@@ -37,7 +37,6 @@ class Client:
         "_soon",
         "_task",
         "_timer",
-        "_writing",
         "_written",
         "encoder",
         "job",
@@ -54,7 +53,7 @@ class Client:
         # The reply's headers have left.
         self.started = False
         self._written = job.started
-        self._reading, self._writing = True, False
+        self._reading = True
         self._timer: asyncio.TimerHandle | None = None
         self._pinging: asyncio.Task[None] | None = None
         self._companion: asyncio.Task[None] | None = None
@@ -114,12 +113,12 @@ class Client:
             return
         if self.job.capture is not None:
             self.job.capture.answered(data)
-        self._writing, self._written = True, time.monotonic()
+        self.job.writing, self._written = True, time.monotonic()
         try:
             await self._send({"type": "http.response.body", "body": data, "more_body": more})
         except OSError:
             raise ClientLeft from None
-        self._writing = False
+        self.job.writing = False
 
     def __enter__(self) -> None:
         task = asyncio.current_task()
@@ -167,14 +166,14 @@ class Client:
         if not self._reading and self._companion is None:
             self._companion = loop.create_task(self._await_departure())
         pause = settings.heartbeat_seconds - silence
-        if self._reading or self._writing:
+        if self._reading or self.job.writing:
             pause = min(settings.client_seconds - silence, settings.heartbeat_seconds)
             if pause <= 0:
                 self._interrupt(partial(_too_slow, settings) if self._reading else ClientLeft)
         elif pause <= 0:
             pause = settings.heartbeat_seconds
             if self.encoder is not None:
-                self._writing, self._written = True, time.monotonic()
+                self.job.writing, self._written = True, time.monotonic()
                 self._pinging = loop.create_task(self._ping(self.encoder))
         self._timer = loop.call_later(min(max(pause, 0.01), settings.client_seconds), self._watch)
 
