@@ -15,6 +15,8 @@ from tolka_codecs.protocols import PARSE_ERRORS, Backend, Codec, Decoder, HttpRe
 
 T = TypeVar("T")
 _MAX_ERROR_BYTES = 2**20
+# A shorter key is a placeholder, and scrubbing it would take letters out of every word.
+_SHORTEST_SECRET = 4
 
 
 class HttpProvider(Chats, Embeds, Reranks):
@@ -40,6 +42,7 @@ class HttpProvider(Chats, Embeds, Reranks):
             basic = base64.b64encode(f"{unquote(address.username)}:{password}".encode()).decode()
             self.headers["authorization"] = f"Basic {basic}"
             self.secrets |= {basic, password}
+        self.secrets = {secret for secret in self.secrets if len(secret) >= _SHORTEST_SECRET}
         self.headers |= (self.key_headers(key) if key else {}) | given
 
     def key_headers(self, key: str) -> dict[str, str]:
@@ -110,7 +113,7 @@ class HttpProvider(Chats, Embeds, Reranks):
     def explain(self, error: Exception) -> GatewayError:
         """The error as a caller may see it: providers do quote the key that they refuse."""
         if isinstance(error, GatewayError):
-            for secret in filter(None, self.secrets):
+            for secret in sorted(self.secrets, key=len, reverse=True):
                 error.message = error.message.replace(secret, "[redacted]")
             error.args = (error.kind, error.message)
             return error

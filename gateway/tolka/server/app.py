@@ -40,6 +40,7 @@ class App(FastAPI):
     def __init__(self, engine: Engine) -> None:
         super().__init__(title="Tolka", version=version("tolka"), lifespan=_lifespan, docs_url=None, redoc_url=None)
         self.engine = engine
+        self.has_lifespan = False
         # Each runs in the background from start-up on.
         self.on_start: list[Callable[[], Coroutine[Any, Any, None]]] = []
         self.endpoints = Endpoints(codecs().values())
@@ -64,9 +65,14 @@ class App(FastAPI):
             # An app that is mounted in another gets no lifespan events.
             await engine.start()
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-        if "origin" in headers:
-            return await with_cors(partial(self._serve, headers), engine.config.server)(scope, receive, send)
-        return await self._serve(headers, scope, receive, send)
+        try:
+            if "origin" in headers:
+                return await with_cors(partial(self._serve, headers), engine.config.server)(scope, receive, send)
+            return await self._serve(headers, scope, receive, send)
+        finally:
+            if not self.has_lifespan:
+                # Nothing will announce the stop, but a server waits for its requests.
+                await engine.accounts.write_down()
 
     async def _serve(self, headers: dict[str, str], scope: Scope, receive: Receive, send: Send) -> None:
         engine = self.engine
@@ -97,6 +103,7 @@ class _Inference:
 @asynccontextmanager
 async def _lifespan(app: App) -> AsyncIterator[None]:
     await app.engine.start()
+    app.has_lifespan = True
     for work in app.on_start:
         app.engine.in_background(work())
     async with app.watching.running():

@@ -27,6 +27,7 @@ from tolka.providers.transport import is_loopback
 from tolka.server import logs
 from tolka.server.app import App, create_app
 from tolka.server.banner import greet
+from tolka.server.connection import Connection
 from tolka.state import visit
 
 # A shorter key could be guessed.
@@ -81,6 +82,7 @@ def _server_options(config: Config) -> dict[str, Any]:
         "server_header": False,
         "date_header": False,
         "proxy_headers": False,
+        "http": Connection,
         "ws": "none",
         # Longer than clients keep an idle connection, so that none is closed under a request.
         "timeout_keep_alive": 75,
