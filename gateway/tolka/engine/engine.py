@@ -181,9 +181,11 @@ class Engine:
             case CountRequest():
                 return await run(lambda attempt: operations.count(attempt, _with_defaults(request.chat, route)))
             case LoadRequest():
-                if request.unload and not job.caller.admin:
+                if not request.unload:
+                    return await run(lambda attempt: operations.load(attempt, request))
+                if not job.caller.admin:
                     raise GatewayError("forbidden", "Only an admin key may unload a model.")
-                return await run(lambda attempt: operations.load(attempt, request))
+                return await operations.unload(job, route, request)
             case _:
                 assert_never(request)
 
