@@ -21,7 +21,7 @@ def app(serve_module, local):
 
 
 def capture(app, on):
-    app.http.put("/ui/api/capture", json={"on": on}).raise_for_status()
+    app.http.put("/ui/api/capture", params={"on": on}).raise_for_status()
 
 
 def bodies(app, reply):
@@ -87,7 +87,7 @@ def test_all_data_needs_an_admin_key_and_the_files_need_none(app):
     with httpx.Client(base_url=app.url) as nobody:
         for client, status in (nobody, 401), (user, 403):
             assert [client.get(f"/ui/api/{path}").status_code for path in DATA] == [status] * len(DATA)
-            assert client.put("/ui/api/capture", json={"on": True}).status_code == status
+            assert client.put("/ui/api/capture", params={"on": True}).status_code == status
         assert [nobody.get(path).status_code for path in ("/ui", "/ui/dashboard.js")] == [200, 200]
         assert [nobody.get(path).status_code for path in ("/docs", "/openapi.json")] == [401, 401]
         assert nobody.get("/ui/..%2Fapi.py").status_code == 404
@@ -98,8 +98,8 @@ def test_a_page_that_may_use_the_models_may_not_watch(serve):
     app = serve(config(server={"allowed_origins": ["*"]}))
     foreign = {"origin": "https://elsewhere.example"}
     assert chat(app, "echo", headers=foreign).status_code == 200
-    assert app.http.put("/ui/api/capture", json={"on": True}, headers=foreign).status_code == 403
-    assert app.http.put("/ui/api/capture", json={"on": True}, headers={"origin": app.url}).status_code == 200
+    assert app.http.put("/ui/api/capture", params={"on": True}, headers=foreign).status_code == 403
+    assert app.http.put("/ui/api/capture", params={"on": True}, headers={"origin": app.url}).status_code == 200
 
 
 def test_an_open_dashboard_does_not_hold_up_a_stop(serve):
@@ -118,4 +118,4 @@ def test_an_open_dashboard_does_not_hold_up_a_stop(serve):
 
 def test_the_dashboard_can_be_turned_off(serve):
     app = serve(config(server={"dashboard": False}))
-    assert app.http.put("/ui/api/capture", json={"on": True}).json()["error"]["code"] == "dashboard_off"
+    assert app.http.put("/ui/api/capture", params={"on": True}).json()["error"]["code"] == "dashboard_off"

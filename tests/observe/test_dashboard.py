@@ -82,7 +82,7 @@ def test_the_list_is_live_and_works_by_filter_and_keyboard(page, serve):
 def test_the_inspector_shows_four_panes_and_its_curl_runs(page, app, local, tmp_path):
     local.chat(say("Hello"), done())
     page.goto(f"{app.url}/ui#requests")
-    with page.expect_response("**/capture"):
+    with page.expect_response("**/capture?*"):
         page.get_by_label("Capture bodies").check()
     prompt = "it's $(touch owned) `touch owned` \\ 100%s"
     panes = inspect(page, app, chat(app, "chat", prompt, max_tokens=9, seed=2**53 + 1, mystery=1))
@@ -107,7 +107,7 @@ def test_the_inspector_shows_four_panes_and_its_curl_runs(page, app, local, tmp_
 
 def test_markup_from_callers_and_models_stays_text(page, app, local):
     local.chat(say(ATTACK), done())
-    app.http.put("/ui/api/capture", json={"on": True})
+    app.http.put("/ui/api/capture", params={"on": True})
     chat(app, f"any-{ATTACK}")
     for pane in inspect(page, app, chat(app, "chat", ATTACK, **{"<img src=x>": 1})):
         expect(pane).to_contain_text(ATTACK)

@@ -121,7 +121,7 @@ def test_metrics_need_a_key_and_can_be_turned_off(serve, sections, status):
 def test_workers_add_up_and_a_dead_one_still_counts(serve, valkey):
     app = serve(config(state=valkey().url), args=["--workers", "2"])
     eventually(lambda: total(app, "workers") == 2, 60)
-    app.http.put("/ui/api/capture", json={"on": True})
+    app.http.put("/ui/api/capture", params={"on": True})
     ids = []
 
     def both_have_served():

@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from fastapi import APIRouter, Body, Depends, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
 from tolka.engine.engine import Engine
 from tolka.engine.host import PROBE_TIMEOUT_SECONDS, Host
@@ -51,7 +51,8 @@ def router(engine: Engine, history: History, peers: Peers) -> APIRouter:
         return {"routes": _routes(engine), "hosts": await asyncio.gather(*map(_host, engine.fleet.hosts))}
 
     @routes.put("/capture")
-    async def capture(on: Annotated[bool, Body(embed=True)]) -> Any:
+    async def capture(on: bool) -> Any:
+        """It takes no body, since FastAPI would read one of any size before it asked who is calling."""
         await peers.ask(captures.turn, on)
         return {"on": on}
 

@@ -56,7 +56,7 @@ export const requests = {
 async function turnCapture() {
   turning = true;
   try {
-    await call("ui/api/capture", { method: "PUT", body: { on: capture.checked } });
+    await call(`ui/api/capture?on=${capture.checked}`, { method: "PUT" });
     live.capture = capture.checked;
     problem.textContent = "";
   } catch (error) {
