@@ -1,6 +1,7 @@
 """The configuration file, as people write it."""
 
 import pytest
+import trustme
 
 from tolka.config import ConfigError, load
 
@@ -105,3 +106,14 @@ def test_serving_beyond_loopback_without_keys_is_refused(tolka):
 def test_a_port_in_use_is_named(tolka, upstream):
     refused = tolka("serve", "--port", upstream.port)
     assert (refused.returncode, f"127.0.0.1:{upstream.port}" in refused.stderr) == (1, True)
+
+
+def test_a_ca_file_is_found_beside_the_configuration_and_checked(read, tmp_path):
+    text = GOOD.replace("models:", "    ca_file: ca.pem\nmodels:")
+    with pytest.raises(ConfigError, match=r"config.yaml:5: .*cannot open"):
+        read(text)
+    (tmp_path / "ca.pem").write_text("not a certificate")
+    with pytest.raises(ConfigError, match=r"config.yaml:5: .*holds no certificate"):
+        read(text)
+    trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
+    assert read(text).providers["local"].ca_file == tmp_path / "ca.pem"

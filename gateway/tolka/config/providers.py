@@ -1,12 +1,14 @@
 """The settings that all types of provider share. Each type adds its own in a subclass."""
 
 import re
+import ssl
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, FilePath, SecretStr, field_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_validator
 
 from tolka.config.section import Count, Mistake, OneOrMore, ProfileOverrides, Seconds, Section, Weight, unknown
 
@@ -79,7 +81,7 @@ class HttpSettings(ProviderSettings):
     api_key: Secret | None = None
     headers: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], Secret] = Field(default_factory=dict)
     # Certificates to trust beside the system's.
-    ca_file: FilePath | None = None
+    ca_file: Path | None = None
     connect_seconds: Seconds = 5
 
     @field_validator("base_url")
@@ -88,6 +90,20 @@ class HttpSettings(ProviderSettings):
         if len({endpoint.public_url for endpoint in endpoints}) < len(endpoints):
             raise ValueError("a host is listed twice. Give it a `weight` instead.")
         return endpoints
+
+    @field_validator("ca_file")
+    @classmethod
+    def _holds_certificates(cls, given: Path, info: ValidationInfo) -> Path:
+        """A relative path starts at the configuration file."""
+        config_file = info.context["file"][0] if info.context else None
+        path = (config_file.parent if config_file else Path.cwd()) / given.expanduser()
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+        except ssl.SSLError:
+            raise ValueError(f"{path} holds no certificate. Give the authority's, in PEM.") from None
+        except OSError as error:
+            raise ValueError(f"cannot open {path}: {error.strerror}.") from None
+        return path
 
     @property
     def endpoints(self) -> list[Endpoint]:
@@ -106,9 +122,9 @@ def provider_class(name: str) -> Any:
         raise Mistake(f"the provider type `{name}` cannot be loaded: {error}", "type") from None
 
 
-def settings_by_type(section: Any) -> Any:
+def settings_by_type(section: Any, info: ValidationInfo) -> Any:
     if isinstance(section, ProviderSettings):
         return section
     if not isinstance(section, dict) or not isinstance(section.get("type"), str):
         raise Mistake("a provider needs a `type`, such as `type: ollama`.")
-    return provider_class(section["type"]).Settings.model_validate(section)
+    return provider_class(section["type"]).Settings.model_validate(section, context=info.context)
