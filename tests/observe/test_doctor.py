@@ -92,3 +92,34 @@ def test_every_command_and_option_has_help():
             yield from undocumented(child)
 
     assert list(undocumented(typer.main.get_command(app))) == []
+
+
+def test_asking_proves_a_key_that_may_not_list(doctor, upstream):
+    upstream.on("/v1/models", Reply({"error": {"message": "missing scope"}}, 403))
+    upstream.on("/v1/chat/completions", {"choices": [{"message": {"content": "OK"}, "finish_reason": "stop"}]})
+    status, said = doctor({"cloud": {"type": "openai", "base_url": f"{upstream.url}/v1"}}, {"a": "cloud/gpt"}, "--ask")
+    assert status == 0 and "answered" in said, said
+
+
+def test_each_cloud_is_tried_in_its_own_dialect(doctor, upstream):
+    def cloud(kind, **more):
+        return {kind: {"type": kind, "base_url": f"{upstream.url}/{kind}", "api_key": "dummy-key", **more}}
+
+    providers = cloud("gemini") | cloud("cohere") | cloud("voyage") | cloud("bedrock", region="us-east-1")
+    targets = "gemini/gemini-2.5-flash", "cohere/rerank-v3.5", "voyage/voyage-3.5", "bedrock/amazon.nova-lite-v1:0"
+    models = {target.partition("/")[0]: target for target in targets}
+    upstream.on("*", Reply({"message": "wrong key dummy-key", "error": {"message": "wrong key dummy-key"}}, 401))
+    status, said = doctor(providers, models, "--ask")
+    assert status == 1 and "dummy-key" not in said
+    assert [line.split()[1] for line in said.splitlines() if "FAIL" in line and "->" in line] == list(models), said
+
+    upstream.on("*/models", {"models": []})
+    upstream.on("*/foundation-models", {"modelSummaries": []})
+    upstream.on("*/inference-profiles", {"inferenceProfileSummaries": []})
+    upstream.on("*:generateContent", {"candidates": [{"content": {"parts": [{"text": "OK"}]}, "finishReason": "STOP"}]})
+    upstream.on("*/rerank", {"results": [{"index": 0, "relevance_score": 1}]})
+    upstream.on("*/embeddings", {"data": [{"index": 0, "embedding": "AACAPw=="}], "usage": {"total_tokens": 1}})
+    message = {"role": "assistant", "content": [{"text": "OK"}]}
+    upstream.on("*/converse", {"output": {"message": message}, "stopReason": "end_turn"})
+    status, said = doctor(providers, models, "--ask")
+    assert status == 0 and said.count("answered") == 4, said

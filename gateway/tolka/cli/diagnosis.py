@@ -72,7 +72,9 @@ class _Doctor:
                     return Finding("problem", host.label, f"{kind} cuts long prompts in silence.", remedy)
             listed = self._listed[host] = [model.name for model in await _in_time(provider.models())]
         except GatewayError as error:
-            if error.kind not in ("not_found", "rate_limited") or isinstance(provider, OllamaProvider):
+            # A key may be allowed to run models but not to list them, which only asking can show.
+            untried = self._ask and error.code == "upstream_auth_failed"
+            if not (untried or error.kind in ("not_found", "rate_limited")) or isinstance(provider, OllamaProvider):
                 return Finding("problem", host.label, error.message, _remedy(error, host))
             self._listed[host] = []
             return Finding("warning", host.label, f"answers, but gave no list: {error.message}", _remedy(error, host))

@@ -15,6 +15,8 @@ from tolka_codecs.model import GatewayError, ModelInfo, Profile
 
 T = TypeVar("T")
 TIMEOUT_SECONDS = 10
+# A machine that is switched off must not hold up every list, and one that has just come back answers in this time.
+DOWN_TIMEOUT_SECONDS = 1
 
 
 class Catalog:
@@ -28,10 +30,11 @@ class Catalog:
 
     async def models(self) -> list[ModelInfo]:
         """A provider that cannot be asked costs its own entries and a note, not the list."""
-        routes = self._router.routes.values()
+        may_use = self._job.caller.may_use
+        routes = [route for route in self._router.routes.values() if "*" in route.name or may_use(route.name)]
         await self._ask({target.pool for route in routes for target in route.targets})
         names = dict.fromkeys(name for route in routes for name in self._names(route))
-        entries = [self._entry(name, self._router.resolve(name)) for name in names if self._job.caller.may_use(name)]
+        entries = [self._entry(name, self._router.resolve(name)) for name in names if may_use(name)]
         return [entry for entry in await asyncio.gather(*entries) if entry is not None]
 
     async def model(self, name: str, route: Route) -> ModelInfo:
@@ -99,7 +102,8 @@ async def _first_to_answer(route: Route) -> tuple[Target, Host, Profile]:
 
 
 async def _in_time(answer: Awaitable[T], host: Host) -> T:
+    seconds = TIMEOUT_SECONDS if host.down is None else DOWN_TIMEOUT_SECONDS
     try:
-        return await asyncio.wait_for(answer, TIMEOUT_SECONDS)
+        return await asyncio.wait_for(answer, seconds)
     except TimeoutError:
-        raise GatewayError("timeout", f"Provider {host.label} did not answer in {TIMEOUT_SECONDS} s.") from None
+        raise GatewayError("timeout", f"Provider {host.label} did not answer in {seconds} s.") from None

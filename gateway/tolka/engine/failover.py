@@ -77,7 +77,9 @@ class Failover:
                 if self._spent >= self._budget.attempts or time.monotonic() - job.started > self._budget.seconds:
                     break
             else:
-                host.succeeded()
+                # An estimate of tokens asks nothing of the host.
+                if attempt.sent is not None:
+                    host.succeeded()
                 return answer
         # A caller should retry after an outage, not shorten its prompt because the fallback's window is small.
         passing = [error for error in self._errors if error.status >= 429]

@@ -13,6 +13,8 @@ from tolka.providers.base import Loads, Provider, Services
 SWEEP_SECONDS = 0.25
 PROBE_SECONDS = 15
 PROBE_DOWN_SECONDS = 2
+# A host that is back answers in this time, and one that is switched off must not make a readiness check time out.
+DOWN_WAIT_SECONDS = 0.5
 # Discovery that began before a reload has this long to finish.
 RETIRE_SECONDS = 60
 
@@ -47,7 +49,8 @@ class Fleet:
         self._retired += [(time.monotonic(), host.provider) for host in before.values() if host.provider not in kept]
         hosts: dict[str, list[Host]] = {name: [] for name in config.providers}
         for host, provider, weight in made:
-            host.provider, host.weight = provider, weight
+            host.use(provider)
+            host.weight = weight
             host.count_conversations(0)
             host.slots.configure(provider.settings)
             hosts[provider.name].append(host)
@@ -74,9 +77,12 @@ class Fleet:
             await asyncio.sleep(SWEEP_SECONDS)
 
     async def refresh(self) -> None:
-        """Probe every host whose state is not fresh, and wait for the answers."""
+        """Probe every host that is down or whose state is not fresh, and wait for the answers."""
         stale = time.monotonic() - PROBE_DOWN_SECONDS
-        if probes := [host.probe() for host in self.hosts if host.probed < stale]:
+        probes = [host.probe() for host in self.hosts if host.down is None and host.probed < stale]
+        if doubtful := [host.probe() for host in self.hosts if host.down is not None]:
+            await asyncio.wait(doubtful, timeout=DOWN_WAIT_SECONDS)
+        if probes:
             await asyncio.wait(probes)
 
     async def close(self) -> None:

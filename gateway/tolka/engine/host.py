@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 REST_SECONDS = 5
 FAILURES_BEFORE_REST = 3
 PROBE_TIMEOUT_SECONDS = 5
+_REFUSED = "upstream_auth_failed"
 
 log = logging.getLogger("tolka")
 
@@ -54,6 +55,10 @@ class Host:
         # Why the last probe or connection failed, until one succeeds.
         self.down: GatewayError | None = None
         self.failures = 0
+        # Whether the last failure of a real request, and the last probe, were refusals of the provider's credentials.
+        self._call_refused = self._list_refused = False
+        # A real request has succeeded since the last probe began.
+        self._served = False
         self.resting_until = 0.0
         # A rate limit concerns one model, not its host.
         self.limited_until: dict[str, float] = {}
@@ -66,12 +71,27 @@ class Host:
 
     @property
     def healthy(self) -> bool:
+        # A key may be allowed to run models but not to list them, so it takes both refusals to show that it is wrong.
+        if self.failures and self._call_refused and self._list_refused:
+            return False
         return self.down is None and (self.failures < FAILURES_BEFORE_REST or time.monotonic() >= self.resting_until)
 
     @property
     def load(self) -> float:
         """How many requests a newcomer would wait behind. Ollama runs one at a time unless told otherwise."""
         return (self.slots.active + self.slots.waiting) / (self.slots.settings.max_concurrency or self.weight)
+
+    def use(self, provider: Provider) -> None:
+        """What was refused or limited under other settings, such as another key, says nothing of these."""
+        if provider is not self.provider:
+            self.provider, self.limited_until, self._call_refused = provider, {}, False
+
+    def lacks(self, model: str) -> bool:
+        """Only a server that holds its own models lists them all. Ollama ignores case, and may imply a registry."""
+        if self.models is None or not isinstance(self.provider, Loads):
+            return False
+        name = plain_name(model).lower()
+        return not any(f"/{name}".endswith(f"/{listed.lower()}") for listed in self.models)
 
     def count_conversations(self, change: int) -> None:
         self.conversations += change
@@ -81,15 +101,16 @@ class Host:
         return now < self.resting_until or (bool(self.limited_until) and now < self.limited_until.get(model, 0))
 
     def succeeded(self) -> None:
-        self.failures, self.resting_until = 0, 0.0
+        self.failures, self.resting_until, self._served = 0, 0.0, True
         if self.down is not None:
             self._found(None)
 
     def failed(self, error: GatewayError) -> None:
         self.failures += error.kind != "unreachable"
+        self._call_refused = error.code == _REFUSED
         if error.kind == "unreachable":
             self._found(error)
-        elif self.failures >= FAILURES_BEFORE_REST:
+        elif self.failures >= FAILURES_BEFORE_REST and self.down is None:
             self.resting_until = time.monotonic() + REST_SECONDS
 
     def limited(self, model: str, seconds: float) -> None:
@@ -110,23 +131,37 @@ class Host:
         await self.provider.close()
 
     async def _look(self) -> None:
+        self._served = False
         try:
-            async with asyncio.timeout(PROBE_TIMEOUT_SECONDS):
-                self.models = frozenset(plain_name(model.name) for model in await self.provider.models()) or None
-                loaded = await self.provider.loaded() if isinstance(self.provider, Loads) else []
-                self.loaded = {plain_name(model.name) for model in loaded}
-            self._found(None)
-        except TimeoutError:
-            self._found(GatewayError("timeout", f"Provider {self.label} did not answer in {PROBE_TIMEOUT_SECONDS} s."))
-        except GatewayError as error:
-            # A server with no list of models, or a limit on it, has still answered.
-            self._found(error if error.status >= 500 and error.kind != "overloaded" else None)
+            problem = await self._list_models()
         finally:
             self.probed = time.monotonic()
+        refused = problem is not None and problem.code == _REFUSED
+        if refused and not self._list_refused:
+            log.warning("Provider %s refuses to list its models. `tolka doctor --ask` tests its key.", self.label)
+        self._list_refused = refused
+        # A server with no list of models, or one that it limits or keeps from this key, has still answered.
+        if problem is None or problem.status < 500 or problem.kind == "overloaded" or refused:
+            self._found(None)
+        elif not self._served:
+            self._found(problem)
+
+    async def _list_models(self) -> GatewayError | None:
+        try:
+            async with asyncio.timeout(PROBE_TIMEOUT_SECONDS):
+                self.models = frozenset(plain_name(model.name) for model in await self.provider.models())
+                loaded = await self.provider.loaded() if isinstance(self.provider, Loads) else []
+                self.loaded = {plain_name(model.name) for model in loaded}
+        except TimeoutError:
+            return GatewayError("timeout", f"Provider {self.label} did not answer in {PROBE_TIMEOUT_SECONDS} s.")
+        except GatewayError as error:
+            return error
+        return None
 
     def _found(self, problem: GatewayError | None) -> None:
         if problem is not None:
-            self.resting_until = time.monotonic() + REST_SECONDS
+            # Until a probe or a request is answered: a host that hangs would hold each newcomer for minutes.
+            self.resting_until = math.inf
             if self.down is None:
                 log.warning("%s", problem.message)
             # A copy, because the original's traceback holds on to a request.

@@ -46,7 +46,7 @@ class Pool:
         return host
 
     def _choose(self, model: str, key: str | None, tried: Collection[Host]) -> Host | None:
-        now = time.monotonic()
+        now, name = time.monotonic(), plain_name(model)
 
         def ready(host: Host) -> bool:
             if host in tried or host.resting(model, now):
@@ -58,9 +58,10 @@ class Pool:
 
         host = None if key is None else self._affinity.host_of(key)
         if host is None or host not in self.hosts or not ready(host):
-            host = _best(self.having(model), _LOAD if key is None else _SHARE, ready, plain_name(model))
+            host = _best(self.having(model), _LOAD if key is None else _SHARE, ready, name)
         if host is not None:
-            host.loaded.add(plain_name(model))
+            if name in (host.models or ()):
+                host.loaded.add(name)
             if key is not None:
                 self._affinity.remember(key, host)
         return host

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from tolka.engine.engine import Engine
+from tolka.engine.router import Target
 
 
 class Readiness(BaseModel):
@@ -23,18 +24,21 @@ def router(engine: Engine) -> APIRouter:
 
     @routes.get("/ready", summary="Can the gateway reach its models?", responses={503: {"model": Readiness}})
     async def ready(response: Response) -> Readiness:
-        """503 when no route can be served. A mock does not make up for real providers that are all down."""
+        """503 when no host is healthy. A mock does not make up for real providers that are all down."""
         await engine.fleet.refresh()
-        hosts = [
-            [host for target in route.targets for host in target.pool.hosts] for route in engine.router.routes.values()
-        ]
-        count = sum(any(host.healthy for host in serving) for serving in hosts)
-        real = {host for serving in hosts for host in serving if host.provider.url}
-        status: Literal["ready", "degraded", "unavailable"] = "ready" if count == len(hosts) else "degraded"
+        served = engine.router.routes.values()
+        count = sum(any(map(_can_serve, route.targets)) for route in served)
+        hosts = {host for route in served for target in route.targets for host in target.pool.hosts}
+        real = {host for host in hosts if host.provider.url}
+        status: Literal["ready", "degraded", "unavailable"] = "ready" if count == len(served) else "degraded"
         # Without the store of keys, most callers would be refused.
         locked_out = engine.keyring.closed and engine.keyring.failure
-        if locked_out or not count or (real and not any(host.healthy for host in real)):
+        if locked_out or not any(host.healthy for host in real or hosts):
             status, response.status_code, response.headers["retry-after"] = "unavailable", 503, "2"
-        return Readiness(status=status, routes=len(hosts), routes_ready=count)
+        return Readiness(status=status, routes=len(served), routes_ready=count)
 
     return routes
+
+
+def _can_serve(target: Target) -> bool:
+    return any(host.healthy and ("*" in target.model or not host.lacks(target.model)) for host in target.pool.hosts)
