@@ -6,8 +6,9 @@ from functools import partial
 from tolka.engine.attempt import Attempt
 from tolka.engine.chat import relay
 from tolka.providers.base import Emit
+from tolka.providers.together import together
 from tolka_codecs.adapt.choices import split
-from tolka_codecs.model import ChatRequest, End, Event, ForeignFrame, GatewayError, Start, Usage
+from tolka_codecs.model import ChatRequest, End, Event, ForeignFrame, Start, Usage
 
 
 async def fan_out(attempt: Attempt, request: ChatRequest, deliver: Emit) -> None:
@@ -15,13 +16,10 @@ async def fan_out(attempt: Attempt, request: ChatRequest, deliver: Emit) -> None
     if len(requests) == 1:
         return await relay(attempt, requests[0], deliver)
     joined = _Joined(deliver, request.stream)
-    try:
-        async with asyncio.TaskGroup() as group:
-            for index, each in enumerate(requests):
-                own = attempt.again() if index else attempt
-                group.create_task(relay(own, each, partial(joined.add, index * (each.n or 1))))
-    except* GatewayError as failures:
-        raise failures.exceptions[0] from None
+    await together(
+        relay(attempt.again() if index else attempt, each, partial(joined.add, index * (each.n or 1)))
+        for index, each in enumerate(requests)
+    )
     await deliver([*joined.waiting, End(joined.usage)])
     return None
 

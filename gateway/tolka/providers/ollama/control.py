@@ -53,8 +53,10 @@ class Control:
         return (await self._in_time(asking)).version
 
     async def close(self) -> None:
-        if self._client is not None:
-            await self._client.close()  # type: ignore[no-untyped-call]
+        """A request that outlasts a reload, or a gateway that is opened again, gets a new client."""
+        client, self._client = self._client, None
+        if client is not None:
+            await client.close()  # type: ignore[no-untyped-call]
 
     async def _in_time(self, answer: Awaitable[T]) -> T:
         try:
