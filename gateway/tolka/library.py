@@ -109,9 +109,10 @@ class Gateway:
             batches: asyncio.Queue[list[Event] | None] = asyncio.Queue()
 
             async def deliver(events: list[Event]) -> None:
-                job.committed = True
+                job.committed = job.writing = True
                 batches.put_nowait(events)
                 await batches.join()
+                job.writing = False
 
             task = asyncio.create_task(self._engine.chat(job, request, deliver))
             task.add_done_callback(lambda _: batches.put_nowait(None))

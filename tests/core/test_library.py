@@ -5,12 +5,13 @@ import contextlib
 import json
 import subprocess
 import sys
+import threading
 
 import httpx
 import pytest
 from fastapi import FastAPI
 
-from tests.rig.fake_ollama import say
+from tests.rig.fake_ollama import done, say
 from tests.rig.gateway import write_config
 from tests.rig.puppet import WEATHER
 from tests.rig.upstream import STALL
@@ -76,6 +77,18 @@ async def test_closing_a_stream_cancels_the_upstream_call(fake_ollama):
         async with contextlib.aclosing(gateway.stream_chat("fake", user("hi"))) as chunks:
             assert (await anext(chunks)).content == "Hi"
         assert await asyncio.to_thread(fake_ollama.received("/api/chat")[0].disconnected.wait, 10)
+
+
+async def test_a_slow_consumer_is_not_taken_for_a_silent_provider(fake_ollama):
+    go_on, config = threading.Event(), local(fake_ollama.url)
+    config["providers"]["local"]["idle_seconds"] = 0.5
+    fake_ollama.chat(say("One"), go_on, say(" two"), done())
+    async with Gateway(config) as gateway:
+        async for chunk in gateway.stream_chat("fake", user("hi")):
+            if chunk.content == "One":
+                go_on.set()
+                await asyncio.sleep(1.2)
+    assert chunk.reply.content == "One two"
 
 
 @pytest.mark.parametrize("with_middleware", [False, True])

@@ -166,3 +166,16 @@ def test_no_key_is_in_any_log_error_metric_file_or_upstream_request(serve, upstr
     assert {app.log_path, app.folder / "tolka.db"} <= set(files)
     everything = "\n".join([*seen, *(file.read_text("latin-1") for file in files)])
     assert not [each for each in secrets if each in everything]
+
+
+def test_revocations_go_on_after_a_damaged_entry_is_mended(serve):
+    app = serve({"providers": {"mock": {"type": "mock"}}, "models": {"mock": "mock/echo"}})
+    app.allow_traceback = True
+    client = app.clients(app.run("keys", "create", "alice").stdout.strip()).http
+    with closing(sqlite3.connect(app.folder / "tolka.db", isolation_level=None)) as database:
+        database.execute("INSERT INTO keys VALUES ('damaged', ?, '{')", (2**62,))
+        eventually(lambda: client.get("/v1/models").status_code == 503)
+        database.execute("DELETE FROM keys WHERE name = 'damaged'")
+    eventually(lambda: client.get("/v1/models").is_success)
+    app.run("keys", "revoke", "alice")
+    assert client.get("/v1/models").status_code == 401
