@@ -180,3 +180,16 @@ def test_a_wrong_location_is_explained_without_quoting_it(location):
     with pytest.raises(ConfigError, match="expected redis://") as refusal:
         load(MOCK | {"state": location})
     assert "secret" not in str(refusal.value)
+
+
+async def test_a_call_to_valkey_never_swallows_its_cancellation(opened, valkey):
+    """One that did would keep a stop waiting for ever, or a request running for a client that has left."""
+    state = opened(valkey().url)
+    for steps in range(12):
+        await state.keys.revision()
+        asking = asyncio.create_task(state.keys.revision())
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        interrupted = asking.cancel()
+        await asyncio.wait([asking])
+        assert asking.cancelled() == interrupted, steps

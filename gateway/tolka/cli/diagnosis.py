@@ -2,8 +2,7 @@
 
 import asyncio
 import shlex
-from collections.abc import Awaitable
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from tolka.config import Config, ConfigError
 from tolka.engine.embeddings import require_one_model
@@ -18,7 +17,6 @@ from tolka_codecs.adapt.plan import plan
 from tolka_codecs.context import Context
 from tolka_codecs.model import ChatRequest, EmbeddingRequest, Event, GatewayError, Message, Profile, RerankRequest, Text
 
-T = TypeVar("T")
 TIMEOUT_SECONDS = 10
 # A coding agent's instructions and tools can fill a third of this before the first question.
 AGENT_WINDOW = 32768
@@ -66,11 +64,13 @@ class _Doctor:
         provider, kind = host.provider, host.provider.settings.type
         try:
             if isinstance(provider, OllamaProvider):
-                kind = f"Ollama {(version := await _in_time(provider.version()))}"
+                kind = f"Ollama {(version := await host.in_time(provider.version(), TIMEOUT_SECONDS))}"
                 if too_old(version):
                     remedy = f"Upgrade to {'.'.join(map(str, MIN_VERSION))} or later."
                     return Finding("problem", host.label, f"{kind} cuts long prompts in silence.", remedy)
-            listed = self._listed[host] = [model.name for model in await _in_time(provider.models())]
+            listed = self._listed[host] = [
+                model.name for model in await host.in_time(provider.models(), TIMEOUT_SECONDS)
+            ]
         except GatewayError as error:
             # A key may be allowed to run models but not to list them, which only asking can show.
             untried = self._ask and error.code == "upstream_auth_failed"
@@ -119,9 +119,9 @@ class _Doctor:
         for host in hosts:
             where = f"{subject} on {host.provider.url}" if len(target.pool.hosts) > 1 else subject
             try:
-                profile = profiles[target] = await _in_time(target.profile_on(host))
+                profile = profiles[target] = await host.in_time(target.profile_on(host), TIMEOUT_SECONDS)
                 if self._ask:
-                    await _in_time(_try(target, host, profile), host.provider.settings.first_token_seconds)
+                    await host.in_time(_try(target, host, profile), host.provider.settings.first_token_seconds)
                 findings.append(self._judge(where, target, host, profile))
             except GatewayError as error:
                 if error.kind == "not_found" and isinstance(host.provider, OllamaProvider):
@@ -182,13 +182,6 @@ async def _try(target: Target, host: Host, profile: Profile) -> None:
     elif isinstance(provider, Chats):
         request = ChatRequest(target.model, [Message("user", [Text("Say OK.")])], max_output_tokens=16)
         await provider.chat(plan(request, call.ctx).request, call, ignore)
-
-
-async def _in_time(answer: Awaitable[T], seconds: float = TIMEOUT_SECONDS) -> T:
-    try:
-        return await asyncio.wait_for(answer, seconds)
-    except TimeoutError:
-        raise GatewayError("timeout", f"no answer in {seconds:g} s.") from None
 
 
 def _pull(host: Host, model: str) -> str:

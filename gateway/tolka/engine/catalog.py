@@ -101,9 +101,5 @@ async def _first_to_answer(route: Route) -> tuple[Target, Host, Profile]:
     raise errors[0]
 
 
-async def _in_time(answer: Awaitable[T], host: Host) -> T:
-    seconds = TIMEOUT_SECONDS if host.down is None else DOWN_TIMEOUT_SECONDS
-    try:
-        return await asyncio.wait_for(answer, seconds)
-    except TimeoutError:
-        raise GatewayError("timeout", f"Provider {host.label} did not answer in {seconds} s.") from None
+def _in_time(answer: Awaitable[T], host: Host) -> Awaitable[T]:
+    return host.in_time(answer, TIMEOUT_SECONDS if host.down is None else DOWN_TIMEOUT_SECONDS)

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import math
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, TypeVar
 
 from tolka.engine.slots import Slots
 from tolka.providers.base import Loads, Provider
@@ -13,6 +14,7 @@ from tolka_codecs.model import GatewayError
 if TYPE_CHECKING:
     from tolka.engine.attempt import Attempt
 
+T = TypeVar("T")
 REST_SECONDS = 5
 FAILURES_BEFORE_REST = 3
 PROBE_TIMEOUT_SECONDS = 5
@@ -118,6 +120,13 @@ class Host:
         self.limited_until = {name: until for name, until in self.limited_until.items() if until > now}
         self.limited_until[model] = now + seconds
 
+    async def in_time(self, answer: Awaitable[T], seconds: float = PROBE_TIMEOUT_SECONDS) -> T:
+        try:
+            async with asyncio.timeout(seconds):
+                return await answer
+        except TimeoutError:
+            raise GatewayError("timeout", f"Provider {self.label} did not answer in {seconds:g} s.") from None
+
     def probe(self) -> asyncio.Task[None]:
         """Ask for the host's models. An answer proves it reachable, but does not erase real failures."""
         if self._probe is None or self._probe.done():
@@ -131,9 +140,11 @@ class Host:
         await self.provider.close()
 
     async def _look(self) -> None:
-        self._served = False
+        self._served, problem = False, None
         try:
-            problem = await self._list_models()
+            await self.in_time(self._list_models())
+        except GatewayError as error:
+            problem = error
         finally:
             self.probed = time.monotonic()
         refused = problem is not None and problem.code == _REFUSED
@@ -146,17 +157,10 @@ class Host:
         elif not self._served:
             self._found(problem)
 
-    async def _list_models(self) -> GatewayError | None:
-        try:
-            async with asyncio.timeout(PROBE_TIMEOUT_SECONDS):
-                self.models = frozenset(plain_name(model.name) for model in await self.provider.models())
-                loaded = await self.provider.loaded() if isinstance(self.provider, Loads) else []
-                self.loaded = {plain_name(model.name) for model in loaded}
-        except TimeoutError:
-            return GatewayError("timeout", f"Provider {self.label} did not answer in {PROBE_TIMEOUT_SECONDS} s.")
-        except GatewayError as error:
-            return error
-        return None
+    async def _list_models(self) -> None:
+        self.models = frozenset(plain_name(model.name) for model in await self.provider.models())
+        loaded = await self.provider.loaded() if isinstance(self.provider, Loads) else []
+        self.loaded = {plain_name(model.name) for model in loaded}
 
     def _found(self, problem: GatewayError | None) -> None:
         if problem is not None:

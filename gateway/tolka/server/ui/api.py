@@ -10,7 +10,7 @@ import msgspec
 from fastapi import APIRouter, Depends, Request, Response
 
 from tolka.engine.engine import Engine
-from tolka.engine.host import PROBE_TIMEOUT_SECONDS, Host
+from tolka.engine.host import Host
 from tolka.providers.base import Loads
 from tolka.server.guard import admin_only
 from tolka.server.peers import Peers
@@ -101,8 +101,8 @@ def _routes(engine: Engine) -> list[dict[str, Any]]:
 async def _host(host: Host) -> dict[str, Any]:
     provider, loaded = host.provider, None
     if isinstance(provider, Loads) and host.down is None:
-        with suppress(GatewayError, TimeoutError):
-            loaded = list(map(_loaded, await asyncio.wait_for(provider.loaded(), PROBE_TIMEOUT_SECONDS)))
+        with suppress(GatewayError):
+            loaded = list(map(_loaded, await host.in_time(provider.loaded())))
     return {
         "provider": provider.name,
         "type": provider.settings.type,

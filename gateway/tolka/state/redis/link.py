@@ -1,5 +1,6 @@
 """The connection to Redis, which fails quickly and in one way."""
 
+import asyncio
 import hashlib
 import logging
 import time
@@ -83,7 +84,15 @@ class Link:
         return Redis(connection_pool=pool)
 
     async def _execute(self, *command: str | bytes | float) -> Any:
-        return await self._client.execute_command(*command)  # type: ignore[no-untyped-call]
+        task = asyncio.current_task()
+        assert task is not None
+        cancellations = task.cancelling()
+        try:
+            return await self._client.execute_command(*command)  # type: ignore[no-untyped-call]
+        finally:
+            # redis-py sends through `wait_for`, which on Python 3.11 swallows a cancellation that comes as it ends.
+            if task.cancelling() > cancellations:
+                raise asyncio.CancelledError
 
     async def _check_schema(self) -> None:
         await self._execute("SETNX", "tolka:schema", SCHEMA_VERSION)
