@@ -130,7 +130,12 @@ def encode_messages(messages: list[Message], ctx: Context) -> list[dict[str, Any
 
 
 def _encode_result(result: ToolResult, ctx: Context) -> dict[str, Any]:
-    node = encode_content({"role": "tool", "tool_name": result.name, "tool_call_id": result.call_id}, result.parts, ctx)
+    node = {"role": "tool", "tool_name": result.name, "tool_call_id": result.call_id, "content": ""}
+    # Agents send many results, and nearly all are one plain text.
+    if len(result.parts) == 1 and type(only := result.parts[0]) is Text and only.extra is None:
+        node["content"] = only.text
+    else:
+        encode_content(node, result.parts, ctx)
     if result.is_error:
         node["content"] = f"Error: {node['content']}"
     return node if result.extra is None else ctx.finish(node, result.extra, "messages[].content[]")

@@ -87,6 +87,7 @@ class Sizing:
                 answer = await send(asked)
                 if asked is None and not window.default:
                     await window.learn_default(self)
+                window.confirm()
                 return answer
             except (GatewayError, _Filled) as error:
                 await self._recover(error, asked)

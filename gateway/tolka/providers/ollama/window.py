@@ -77,6 +77,11 @@ class Window:
         if self._emptied is not None and not self._users:
             self._emptied.set()
 
+    def confirm(self) -> None:
+        """A reply has come, so the model is in memory at this size, and there is no need to look."""
+        if self._fresh_until > -math.inf:
+            self._fresh_until = time.monotonic() + FRESH_SECONDS
+
     def expire(self) -> None:
         self._fresh_until = -math.inf
 
