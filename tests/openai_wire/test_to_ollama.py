@@ -220,3 +220,8 @@ def test_a_wrong_path_says_where_to_look(servers):
     reply = servers[0].http.post("/chat/completions", json={})
     assert (reply.status_code, "/v1" in reply.json()["error"]["message"]) == (404, True)
     assert servers[0].http.get("/v1/chat/completions").status_code == 405
+
+
+def test_a_bad_query_is_a_400_too(servers):
+    reply = servers[0].http.get("/admin/usage?since=yesterday")
+    assert (reply.status_code, reply.json()["error"]["param"]) == (400, "since")

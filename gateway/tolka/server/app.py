@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
@@ -21,7 +22,7 @@ from tolka.server.soon import Soon
 from tolka.server.ui import pages
 from tolka.server.watching import Watching
 from tolka_codecs.dialects.openai_chat.errors import encode_error
-from tolka_codecs.model import GatewayError
+from tolka_codecs.model import GatewayError, invalid
 from tolka_codecs.protocols import HttpRequest
 from tolka_codecs.registry import codecs
 
@@ -53,6 +54,7 @@ class App(FastAPI):
             self.router.routes.append(Route(endpoint.route.path, _Inference(), methods=[endpoint.route.method]))
         self.add_exception_handler(HTTPException, _no_such_path)
         self.add_exception_handler(GatewayError, _refuse)
+        self.add_exception_handler(RequestValidationError, _name_the_field)
 
     def openapi(self) -> dict[str, Any]:
         return with_inference(super().openapi(), self.endpoints.all)
@@ -120,6 +122,12 @@ def _refuse(request: Request | None, error: Exception) -> Response:
     if error.status == 401:
         headers = {"www-authenticate": "Bearer"}
     return Response(http.body, http.status, headers, http.media_type)
+
+
+def _name_the_field(request: Request, error: Exception) -> Response:
+    assert isinstance(error, RequestValidationError)
+    first = error.errors()[0]
+    return _refuse(request, invalid(str(first["loc"][-1]), f"{first['msg']}."))
 
 
 async def _no_such_path(request: Request, error: Exception) -> Response:
