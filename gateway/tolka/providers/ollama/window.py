@@ -78,8 +78,8 @@ class Window:
             self._emptied.set()
 
     def confirm(self) -> None:
-        """A reply has come, so the model is in memory at this size, and there is no need to look."""
-        if self._fresh_until > -math.inf:
+        """A reply has come. While others are on their way the model stays at this size, so nobody need look."""
+        if self._users > 1 and self._fresh_until > -math.inf:
             self._fresh_until = time.monotonic() + FRESH_SECONDS
 
     def expire(self) -> None:
