@@ -145,6 +145,18 @@ def test_the_playground_holds_a_conversation_and_shows_failures(page, app, local
     expect(page.get_by_label("Inspector").locator("header").first).to_contain_text("leftstuck")
 
 
+def test_a_late_list_of_models_does_not_get_into_a_name_being_typed(page, app):
+    held = []
+    page.route("**/v1/models", lambda route: held.append(route))
+    with page.expect_request("**/v1/models"):
+        page.goto(f"{app.url}/ui#playground")
+    page.get_by_label("Model").focus()
+    held[0].continue_()
+    expect(page.locator("#models option").first).to_be_attached()
+    page.keyboard.type("chat")
+    expect(page.get_by_label("Model")).to_have_value("chat")
+
+
 def test_the_overview_shows_hosts_and_charts_and_every_view_fits_a_phone(page, app, local):
     local.loaded = {"fake": 8192}
     reply = chat(app, "chat", stream=True)

@@ -31,7 +31,9 @@ export const playground = {
     const { data } = await read("v1/models").catch(() => ({ data: [] }));
     const chatting = data.filter((each) => each.capabilities?.includes("completion") ?? true);
     fill(names, chatting.map((each) => el("option", { value: each.id })));
-    model.value ||= chatting[0]?.id ?? "";
+    model.placeholder ||= chatting[0]?.id ?? "";
+    // Someone may be about to type.
+    if (document.activeElement !== model) model.value ||= model.placeholder;
   },
 };
 reset();
