@@ -52,22 +52,28 @@ class Window:
         self._users = 0
         self._waiting: dict[Tenant, None] = {}
         self._lock = asyncio.Lock()
+        # Only this makes newcomers queue. If the queue itself did, under steady load it would never end.
+        self._settling = False
         self._emptied: asyncio.Event | None = None
 
     def settled_at(self, ceiling: int) -> bool:
         """Whether a request can enter without being measured, since it could not make the window grow."""
-        return self.size >= ceiling and not self._waiting and time.monotonic() < self._fresh_until
+        return self.size >= ceiling and not self._settling and time.monotonic() < self._fresh_until
 
     def take(self) -> None:
         self._users += 1
 
     async def enter(self, tenant: Tenant) -> None:
         """Waits for a size that suits the tenant, which then stays until it leaves."""
-        if self._waiting or not self.size or time.monotonic() >= self._fresh_until or self._size_for(tenant):
+        if self._settling or not self.size or time.monotonic() >= self._fresh_until or self._size_for(tenant):
             self._waiting[tenant] = None
             try:
                 async with self._lock:
-                    await self._settle(tenant)
+                    self._settling = True
+                    try:
+                        await self._settle(tenant)
+                    finally:
+                        self._settling = False
             finally:
                 del self._waiting[tenant]
         self.take()
