@@ -1,6 +1,7 @@
 """Limits on a connection between its requests, where the app cannot see it and uvicorn sets none."""
 
 import asyncio
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
@@ -37,6 +38,12 @@ class Connection(HttpToolsProtocol):
             if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
                 self.send_400_response(f"The request's headers are larger than {MAX_HEAD_BYTES // 1024} KiB.")
 
+    def on_headers_complete(self) -> None:
+        HttpToolsProtocol.on_headers_complete(self)
+        # Replies to other methods may have no body for their headers to wait for.
+        if self.scope["method"] == "POST":
+            self.cycle.transport = _HeadersWithBody(self.cycle)  # type: ignore[assignment]
+
     def _await_request(self) -> None:
         self._stop_timer()
         self._after, self._head_bytes = self.cycle, 0
@@ -51,3 +58,26 @@ class Connection(HttpToolsProtocol):
         self._timer = None
         if self.cycle is self._after and (self.cycle is None or self.cycle.response_complete):
             self.transport.abort()
+
+
+class _HeadersWithBody:
+    """A reply's transport until its body begins. uvicorn would spend a system call and a packet on the headers."""
+
+    __slots__ = ("_cycle", "_headers", "_transport")
+
+    def __init__(self, cycle: RequestResponseCycle) -> None:
+        self._cycle = cycle
+        self._transport = cycle.transport
+        self._headers = b""
+
+    def write(self, data: bytes) -> None:
+        if self._headers:
+            self._cycle.transport = self._transport
+            self._transport.write(self._headers + data)
+        elif self._cycle.response_started:
+            self._headers = data
+        else:
+            self._transport.write(data)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
