@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -128,5 +129,6 @@ def _path(at: str, carried: Carried) -> str:
     return ".".join((at, *carried.path) if at else carried.path)
 
 
+@lru_cache(maxsize=256)
 def _header_safe(text: str) -> bytes:
     return quote(text, safe="/:[]$@+", errors="replace").encode()

@@ -20,6 +20,8 @@ class SchemaCache(dict[bytes, T]):
     def __missing__(self, text: bytes) -> T:
         value = self._make(text)
         size = _BYTES_PER_ENTRY + len(text) + self._weigh(text, value)
+        if size > MAX_CACHE_BYTES:
+            return value
         if self.size + size > MAX_CACHE_BYTES:
             self.clear()
             self.size = 0

@@ -54,6 +54,11 @@ Hint = Annotated[Any, _HINT]
 Inert = Annotated[Any, Carry(inert=(...,))]
 
 
+def later(shape: object) -> Meta:
+    """Marks a `Raw` field with the type that it is parsed as later, for the API's documentation."""
+    return Meta(extra={"shape": shape})
+
+
 class Wire(Struct, forbid_unknown_fields=True, kw_only=True, gc=False):
     """An object on the wire. `rest` has its undeclared keys."""
 

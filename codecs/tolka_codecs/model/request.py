@@ -10,7 +10,7 @@ from tolka_codecs.model.parts import CacheMark, Foreign, Message
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 
 
-class Tool(Struct, gc=False):
+class Tool(Struct, frozen=True, gc=False):
     name: str
     description: str | None = None
     # JSON text: most requests need never parse it, and it is its own cache key.

@@ -83,6 +83,8 @@ class _Schemas:
                 return {"type": "array", "items": self.of(info.item_type)}
             case inspect.LiteralType():
                 return {"enum": list(info.values)}
+            case inspect.Metadata(extra={"shape": shape}):
+                return self.of(inspect.type_info(shape))
             case inspect.Metadata():
                 return self.of(info.type)
         bounds = {name: bound for key, name in _BOUNDS.items() if (bound := getattr(info, key, None)) is not None}

@@ -55,7 +55,7 @@ def decode_block(block: shapes.Block, calls: dict[str, str], issuer: str = VENDO
     else:
         part, plain = _decode_rarer(block, issuer), False
     if not plain or block.rest or block.cache_control:
-        add_marks(part, block)
+        part.cache, part.extra = marks(block, part.extra)
     return part
 
 
@@ -68,15 +68,16 @@ def is_plain(parts: list[Any]) -> bool:
     return len(parts) == 1 and type(parts[0]) is Text and parts[0].cache is None and parts[0].extra is None
 
 
-def add_marks(node: Any, wire: shapes.Cacheable) -> None:
-    """Give a part or a tool, which is still being built, its cache mark and its extras."""
-    fields = wire.leftovers()
+def marks(wire: shapes.Cacheable, extra: Extra | None) -> tuple[CacheMark | None, Extra | None]:
+    """The cache mark of a part or a tool, and its extras beside those that it has."""
+    fields, cache = wire.leftovers(), None
     if (control := wire.cache_control) is not None:
-        node.cache = CacheMark(control.ttl)
+        cache = CacheMark(control.ttl)
         fields += control.leftovers("cache_control")
     if fields:
-        own = node.extra or Extra(DIALECT)
-        node.extra = Extra(DIALECT, (*own.fields, *fields), own.spelling)
+        own = extra or Extra(DIALECT)
+        extra = Extra(DIALECT, (*own.fields, *fields), own.spelling)
+    return cache, extra
 
 
 def _foreign(raw: dict[str, Any]) -> Foreign:

@@ -4,11 +4,12 @@ import re
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from tolka_codecs import seals
 from tolka_codecs.dialects.anthropic import shapes
-from tolka_codecs.dialects.anthropic.parts import DIALECT, LISTED, VENDOR, add_marks, decode_block, is_plain
+from tolka_codecs.dialects.anthropic.parts import DIALECT, LISTED, VENDOR, decode_block, is_plain, marks
+from tolka_codecs.dialects.tool_lists import read_once
 from tolka_codecs.model import (
     Carried,
     ChatRequest,
@@ -29,7 +30,7 @@ from tolka_codecs.model import (
     invalid,
 )
 from tolka_codecs.protocols import HttpRequest
-from tolka_codecs.wire import Parser, check_depth, extra_of, object_text, present, value_of
+from tolka_codecs.wire import ABSENT, Parser, check_depth, extra_of, object_text, present, value_of
 
 # Claude Code opens its instructions with this line, whose end differs between conversations.
 BILLING = "x-anthropic-billing-header"
@@ -40,10 +41,7 @@ _CLIENT_TOOLS = ("bash_", "browser_", "computer_", "memory_", "text_editor_")
 _MODES: dict[str, Literal["auto", "none", "required"]] = {"auto": "auto", "none": "none"}
 
 _parse = Parser(shapes.MessagesBody).request
-
-
-class _Tools(Struct):
-    tools: list[Raw]
+_parse_tools = Parser[shapes.Tools](shapes.Tools).request  # type: ignore[arg-type]
 
 
 def decode_request(http: HttpRequest) -> ChatRequest:
@@ -65,8 +63,8 @@ def decode_request(http: HttpRequest) -> ChatRequest:
         request.max_output_tokens = 1
         fields.append(Carried(("max_tokens",), 0))
         spelling.add("no_output")
-    if body.tools:
-        _add_tools(request, body.tools, http.body)
+    if body.tools is not ABSENT:
+        request.tools, request.hosted_tools = _read_tools(body.tools)
     if body.tool_choice is not None:
         _add_choice(request, body.tool_choice, fields)
     if body.thinking or body.output_config or body.output_format:
@@ -148,12 +146,13 @@ def _unwrapped(parts: list[Part]) -> list[Part]:
     return parts if owned is None else seals.return_to_owners(parts, owned)
 
 
-def _add_tools(request: ChatRequest, wires: list[shapes.ToolSpec], body: bytes) -> None:
+@read_once
+def _read_tools(text: bytes) -> tuple[list[Tool] | None, list[Foreign] | None]:
     tools, hosted = [], []
     raws = None
-    for index, wire in enumerate(wires):
+    for index, wire in enumerate(_parse_tools(text, "tools") or ()):
         if wire.type not in (None, "custom"):
-            raws = raws or msgspec.json.decode(body, type=_Tools).tools
+            raws = raws or msgspec.json.decode(text, type=list[Raw])
             check_depth(bytes(raws[index]), "tools")
             raw: dict[str, Any] = value_of(raws[index], "tools")
             place = extra_of(DIALECT, spelling=(str(index),))
@@ -162,14 +161,9 @@ def _add_tools(request: ChatRequest, wires: list[shapes.ToolSpec], body: bytes) 
         if not wire.name:
             raise invalid(f"tools[{index}].name", "a tool needs a name.")
         schema = object_text(wire.input_schema, "tools[].input_schema")
-        tool = Tool(wire.name, wire.description, schema, wire.strict, wire.defer_loading)
-        if wire.type:
-            tool.extra = _TYPED
-        carried = wire.eager_input_streaming is not None or wire.input_examples or wire.allowed_callers
-        if carried or wire.rest or wire.cache_control:
-            add_marks(tool, wire)
-        tools.append(tool)
-    request.tools, request.hosted_tools = tools or None, hosted or None
+        cache, extra = marks(wire, _TYPED if wire.type else None)
+        tools.append(Tool(wire.name, wire.description, schema, wire.strict, wire.defer_loading, cache, extra))
+    return tools or None, hosted or None
 
 
 _TYPED = Extra(DIALECT, (Carried(("type",), "custom", "inert"),))

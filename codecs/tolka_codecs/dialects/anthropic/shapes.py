@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Raw
 
-from tolka_codecs.wire import ABSENT, Carry, Hint, Inert, Int64, Positive, Unknown, Wire
+from tolka_codecs.wire import ABSENT, Carry, Hint, Inert, Int64, Positive, Unknown, Wire, later
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
@@ -117,6 +117,9 @@ class ToolSpec(Cacheable):
     allowed_callers: Annotated[Any, Carry(inert=(["direct"],))] = None
 
 
+Tools = list[ToolSpec] | None
+
+
 class ToolChoice(Wire):
     type: Literal["auto", "any", "tool", "none"]
     name: str | None = None
@@ -145,7 +148,7 @@ class MessagesBody(Wire):
     max_tokens: Count | None = None
     system: str | list[TextBlock] | None = None
     stream: bool | None = None
-    tools: list[ToolSpec] | None = None
+    tools: Annotated[Raw, later(Tools)] = ABSENT
     tool_choice: ToolChoice | None = None
     thinking: Thinking | None = None
     output_config: OutputConfig | None = None

@@ -3,11 +3,14 @@
 from typing import Literal, get_args
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from tolka_codecs.dialects.gemini import shapes
 from tolka_codecs.dialects.gemini.conversation import decode_contents, decode_instructions
 from tolka_codecs.dialects.gemini.parts import DIALECT
 from tolka_codecs.dialects.gemini.schemas import JSON_SCHEMAS
+from tolka_codecs.dialects.gemini.spelling import LenientParser
+from tolka_codecs.dialects.tool_lists import read_once
 from tolka_codecs.model import (
     Carried,
     ChatRequest,
@@ -32,14 +35,15 @@ _MODES: dict[str, Literal["auto", "none", "required"]] = {
     "ANY": "required",
     "NONE": "none",
 }
+_parse_tools = LenientParser[shapes.Tools](shapes.Tools).request  # type: ignore[arg-type]
 
 
 def decode_request(body: shapes.GenerateBody, model: str, stream: bool) -> ChatRequest:
     fields, spelling = body.leftovers(), set[str]()
     messages = decode_instructions(body.system_instruction) + decode_contents(body.contents)
     request = ChatRequest(model, messages, stream=stream, keeps_seals=True, keeps_ids=False)
-    if body.tools:
-        _add_tools(request, body.tools)
+    if body.tools is not ABSENT:
+        request.tools, request.hosted_tools = _read_tools(body.tools)
     if body.tool_config is not None:
         _add_choice(request, body.tool_config, fields, spelling)
     if body.generation_config is not None:
@@ -48,31 +52,29 @@ def decode_request(body: shapes.GenerateBody, model: str, stream: bool) -> ChatR
     return request
 
 
-def _add_tools(request: ChatRequest, sets: list[shapes.ToolSet]) -> None:
+@read_once
+def _read_tools(text: bytes) -> tuple[list[Tool] | None, list[Foreign] | None]:
     tools: list[Tool] = []
     hosted = []
-    for each in sets:
+    for each in _parse_tools(text, "tools") or ():
         if others := each.leftovers():
             place = "beside" if each.function_declarations else "after" if tools else "before"
             raw = {carried.path[0]: carried.value for carried in others}
             required = any(carried.weight == "contract" for carried in others)
             hosted.append(Foreign(DIALECT, raw, required, extra=extra_of(DIALECT, spelling=(place,))))
         tools += map(_tool, each.function_declarations or ())
-    request.tools, request.hosted_tools = tools or None, hosted or None
+    return tools or None, hosted or None
 
 
 def _tool(wire: shapes.Declaration) -> Tool:
     given = wire.parameters_json_schema_snake if wire.parameters_json_schema is ABSENT else wire.parameters_json_schema
-    tool = Tool(wire.name, wire.description, object_text(given, "tools[].parametersJsonSchema"))
-    if wire.rest or wire.response_json_schema or wire.response_json_schema_snake:
-        tool.extra = extra_of(DIALECT, wire.leftovers())
+    schema, fields = object_text(given, "tools[].parametersJsonSchema"), wire.leftovers()
     if wire.parameters is not ABSENT and (openapi := object_text(wire.parameters, "tools[].parameters")):
-        if tool.schema is not None:
+        if schema is not None:
             raise invalid("tools[].parameters", "give this or `parametersJsonSchema`, not both.")
-        tool.schema = JSON_SCHEMAS[openapi]
-        others = tool.extra.fields if tool.extra else ()
-        tool.extra = Extra(DIALECT, (*others, Carried(("parameters",), Raw(openapi), "inert")))
-    return tool
+        schema = JSON_SCHEMAS[openapi]
+        fields.append(Carried(("parameters",), Raw(openapi), "inert"))
+    return Tool(wire.name, wire.description, schema, extra=extra_of(DIALECT, fields))
 
 
 def _add_choice(request: ChatRequest, config: shapes.ToolConfig, fields: list[Carried], spelling: set[str]) -> None:
@@ -85,8 +87,7 @@ def _add_choice(request: ChatRequest, config: shapes.ToolConfig, fields: list[Ca
     request.tool_choice = ToolChoice(_MODES[word], tuple(wire.allowed_function_names or ()) or None)
     if word == "VALIDATED":
         spelling.add("validated")
-        for tool in request.tools or ():
-            tool.strict = True
+        request.tools = request.tools and [replace(tool, strict=True) for tool in request.tools]
 
 
 def _add_settings(

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Raw, field
 
-from tolka_codecs.wire import ABSENT, Carry, Hint, Inert, Int64, Positive, Wire
+from tolka_codecs.wire import ABSENT, Carry, Hint, Inert, Int64, Positive, Wire, later
 
 Contract = Annotated[Any, Carry(required=True)]
 
@@ -119,10 +119,13 @@ class GenerationConfig(Camel):
     media_resolution: Hint = None
 
 
+Tools = list[ToolSet] | None
+
+
 class GenerateBody(Camel):
     contents: Annotated[list[Content], Meta(min_length=1)]
     system_instruction: Content | None = None
-    tools: list[ToolSet] | None = None
+    tools: Annotated[Raw, later(Tools)] = ABSENT
     tool_config: ToolConfig | None = None
     generation_config: GenerationConfig | None = None
     # The path names the model, so this is never read or passed on.

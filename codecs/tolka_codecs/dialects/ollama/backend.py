@@ -1,5 +1,7 @@
 """Writes requests for a real Ollama."""
 
+from itertools import repeat
+from operator import contains
 from typing import Any
 
 import msgspec
@@ -59,7 +61,7 @@ class Chat:
 
 def _without_image_tags(encoded: bytes, body: dict[str, Any], ctx: Context) -> bytes:
     """To a vision model `[img-0]` is the place of an image. Only a raw prompt can mean that."""
-    has_images = "images" in body or any("images" in message for message in body.get("messages", ()))
+    has_images = "images" in body or any(map(contains, body.get("messages", ()), repeat("images")))
     at_risk = "raw" not in body if has_images else STRAY_IMAGE_TAG in ctx.profile.traits
     if not at_risk or b"[img-" not in encoded:
         return encoded

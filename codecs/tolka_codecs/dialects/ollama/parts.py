@@ -94,10 +94,9 @@ def _decode_result(wire: shapes.ChatMessage, parts: list[Any], index: int, unans
 
 def decode_tool(wire: shapes.FunctionTool) -> Tool:
     function = wire.function
-    tool = Tool(function.name, function.description, object_text(function.parameters, "tools[].function.parameters"))
-    if wire.rest or function.rest:
-        tool.extra = extra_of(DIALECT, wire.leftovers() + function.leftovers("function"))
-    return tool
+    schema = object_text(function.parameters, "tools[].function.parameters")
+    extra = extra_of(DIALECT, wire.leftovers() + function.leftovers("function"))
+    return Tool(function.name, function.description, schema, extra=extra)
 
 
 def encode_call(call: ToolCall, notes: Notes, index: int | None = None) -> dict[str, Any]:

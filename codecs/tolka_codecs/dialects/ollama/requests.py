@@ -4,6 +4,7 @@ from tolka_codecs.dialects import media
 from tolka_codecs.dialects.ollama import shapes
 from tolka_codecs.dialects.ollama.options import KEEP_ALIVE_FORMS, Options, is_duration, is_zero
 from tolka_codecs.dialects.ollama.parts import DIALECT, decode_messages, decode_tool
+from tolka_codecs.dialects.tool_lists import read_once
 from tolka_codecs.model import (
     Carried,
     ChatRequest,
@@ -16,16 +17,24 @@ from tolka_codecs.model import (
     Sampling,
     Text,
     Thinking,
+    Tool,
     invalid,
 )
-from tolka_codecs.wire import extra_of, object_text
+from tolka_codecs.wire import ABSENT, Parser, extra_of, object_text
+
+_parse_tools = Parser[shapes.Tools](shapes.Tools).request  # type: ignore[arg-type]
 
 
 def decode_chat(body: shapes.ChatBody) -> ChatRequest:
     request = _generation(body, decode_messages(body.messages or []))
-    if body.tools:
-        request.tools = [*map(decode_tool, body.tools)]
+    if body.tools is not ABSENT:
+        request.tools = _read_tools(body.tools)
     return request
+
+
+@read_once
+def _read_tools(text: bytes) -> list[Tool] | None:
+    return [*map(decode_tool, _parse_tools(text, "tools") or ())] or None
 
 
 def decode_generate(body: shapes.GenerateBody) -> ChatRequest:

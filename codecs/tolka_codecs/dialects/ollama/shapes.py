@@ -6,7 +6,7 @@ from msgspec import Meta, Raw
 
 from tolka_codecs.dialects.ollama.options import Options
 from tolka_codecs.model import Effort
-from tolka_codecs.wire import ABSENT, Carry, Inert, Wire
+from tolka_codecs.wire import ABSENT, Carry, Inert, Wire, later
 
 
 class Function(Wire):
@@ -45,6 +45,9 @@ class FunctionTool(Wire):
     type: Literal["function", ""] | None = None
 
 
+Tools = list[FunctionTool] | None
+
+
 class ModelBody(Wire, kw_only=True):
     model: str
     options: Options | None = None
@@ -65,7 +68,7 @@ class Generation(ModelBody, kw_only=True):
 
 class ChatBody(Generation, kw_only=True):
     messages: list[ChatMessage] | None = None
-    tools: list[FunctionTool] | None = None
+    tools: Annotated[Raw, later(Tools)] = ABSENT
 
 
 class GenerateBody(Generation, kw_only=True):

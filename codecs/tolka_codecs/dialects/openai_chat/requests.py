@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from tolka_codecs.dialects.openai_chat import shapes
 from tolka_codecs.dialects.openai_chat.parts import DIALECT, decode_cache, decode_messages
+from tolka_codecs.dialects.tool_lists import read_once
 from tolka_codecs.model import (
     Carried,
     ChatRequest,
@@ -18,14 +19,20 @@ from tolka_codecs.model import (
     ToolChoice,
     invalid,
 )
-from tolka_codecs.wire import Unknown, extra_of, object_text
+from tolka_codecs.wire import ABSENT, Parser, Unknown, extra_of, object_text
+
+_parse_tools = Parser[shapes.Tools](shapes.Tools).request  # type: ignore[arg-type]
 
 
 def decode_chat(body: shapes.ChatBody) -> ChatRequest:
     fields = _leftovers(body)
     request = _generation(body, decode_messages(body.messages))
-    if body.tools or body.functions:
-        _add_tools(request, body)
+    if body.tools is not ABSENT:
+        request.tools, request.hosted_tools = _read_tools(body.tools)
+    if body.functions:
+        if request.tools or request.hosted_tools:
+            raise invalid("functions", "send `tools` or `functions`, not both.")
+        request.tools = [_tool(shapes.FunctionTool(function)) for function in body.functions]
     if (choice := body.tool_choice or body.function_call) is not None:
         request.tool_choice = _tool_choice(choice, fields)
     # A reply in the legacy shape has room for one call.
@@ -82,23 +89,26 @@ def _leftovers(body: shapes.Generation) -> list[Carried]:
     return fields
 
 
-def _add_tools(request: ChatRequest, body: shapes.ChatBody) -> None:
-    if body.tools and body.functions:
-        raise invalid("functions", "send `tools` or `functions`, not both.")
+@read_once
+def _read_tools(text: bytes) -> tuple[list[Tool] | None, list[Foreign] | None]:
     tools, hosted = [], []
-    for wire in body.tools or [shapes.FunctionTool(function) for function in body.functions or ()]:
+    for wire in _parse_tools(text, "tools") or ():
         if isinstance(wire, Unknown):
             # The caller runs a custom tool itself, and so depends on it.
             hosted.append(Foreign(DIALECT, wire.raw, required=wire.raw["type"] == "custom"))
-            continue
-        function = wire.function
-        schema = object_text(function.parameters, "tools[].function.parameters")
-        tool = Tool(function.name, function.description, schema, function.strict)
-        if wire.rest or function.rest or wire.cache_control:
-            tool.cache = decode_cache(wire.cache_control)
-            tool.extra = extra_of(DIALECT, wire.leftovers() + function.leftovers("function"))
-        tools.append(tool)
-    request.tools, request.hosted_tools = tools or None, hosted or None
+        else:
+            tools.append(_tool(wire))
+    return tools or None, hosted or None
+
+
+def _tool(wire: shapes.FunctionTool) -> Tool:
+    function = wire.function
+    schema = object_text(function.parameters, "tools[].function.parameters")
+    cache, extra = (
+        decode_cache(wire.cache_control),
+        extra_of(DIALECT, wire.leftovers() + function.leftovers("function")),
+    )
+    return Tool(function.name, function.description, schema, function.strict, cache=cache, extra=extra)
 
 
 def _tool_choice(choice: object, fields: list[Carried]) -> ToolChoice | None:

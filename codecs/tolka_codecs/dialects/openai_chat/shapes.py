@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Raw
 
 from tolka_codecs.model import Effort
-from tolka_codecs.wire import ABSENT, Carry, Hint, Inert, Int64, Positive, Unknown, Wire
+from tolka_codecs.wire import ABSENT, Carry, Hint, Inert, Int64, Positive, Unknown, Wire, later
 
 Alternatives = Annotated[int, Meta(ge=0, le=20)]
 Penalty = Annotated[float, Meta(ge=-2, le=2)]
@@ -105,6 +105,9 @@ class FunctionTool(Wire, tag="function"):
     cache_control: CacheControl | None = None
 
 
+Tools = list[FunctionTool | Unknown] | None
+
+
 class Named(Wire):
     name: str
 
@@ -169,7 +172,7 @@ class Generation(Wire, kw_only=True):
 
 class ChatBody(Generation, kw_only=True):
     messages: Annotated[list[ChatMessage], Meta(min_length=1)]
-    tools: list[FunctionTool | Unknown] | None = None
+    tools: Annotated[Raw, later(Tools)] = ABSENT
     tool_choice: Literal["auto", "none", "required"] | NamedChoice | AllowedChoice | Unknown | None = None
     parallel_tool_calls: bool | None = None
     functions: list[Function] | None = None

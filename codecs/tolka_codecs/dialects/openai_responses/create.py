@@ -8,9 +8,8 @@ from msgspec import Raw
 from tolka_codecs.context import ReplyContext
 from tolka_codecs.dialects.openai_responses import history, shapes
 from tolka_codecs.dialects.openai_responses.conversation import parse_item
-from tolka_codecs.dialects.openai_responses.requests import decode_request, repeat
+from tolka_codecs.dialects.openai_responses.requests import decode_request, read_tools, repeat
 from tolka_codecs.dialects.openai_responses.response import Response, ResponseStream
-from tolka_codecs.dialects.openai_responses.tools import Toolbox
 from tolka_codecs.model import CountRequest, Reply, Usage
 from tolka_codecs.protocols import ChatExchange, Exchange, HttpRequest, HttpResponse, json_response
 from tolka_codecs.wire import Parser
@@ -66,8 +65,10 @@ class Create(ChatExchange):
         return history.records_of(response.id, response.body, list(self._chain.turns), asked, response.items)
 
     def _decode(self, items: list[tuple[Raw, shapes.Item]]) -> None:
-        body, self._box = self._body, Toolbox()
-        tools = self._box.add(body.tools, "tools") if body.tools else []
+        body = self._body
+        shared, tools = read_tools(body.tools)
+        # The conversation may add tools.
+        self._box = shared.copy()
         self.request = decode_request(body, items, self._box)
         self._settings = repeat(body, self.request, tools)
 

@@ -9,6 +9,7 @@ from tolka_codecs.dialects.openai_responses import shapes
 from tolka_codecs.dialects.openai_responses.conversation import Conversation
 from tolka_codecs.dialects.openai_responses.parts import DIALECT, Node
 from tolka_codecs.dialects.openai_responses.tools import Toolbox, decode_choice
+from tolka_codecs.dialects.tool_lists import read_once
 from tolka_codecs.model import (
     Carried,
     ChatRequest,
@@ -22,13 +23,21 @@ from tolka_codecs.model import (
     ToolChoice,
     invalid,
 )
-from tolka_codecs.wire import Carry, object_text
+from tolka_codecs.wire import Carry, Parser, object_text
 
 ENCRYPTED = "reasoning.encrypted_content"
 LOGPROBS = "message.output_text.logprobs"
 _INSTRUCTIONS = Extra(DIALECT, spelling=frozenset({"instructions"}))
 _PLAIN_TEXT = Raw(b'{"format":{"type":"text"}}')
 _NO_REASONING = shapes.ReasoningOptions()
+_parse_tools = Parser[shapes.Tools](shapes.Tools).request  # type: ignore[arg-type]
+
+
+@read_once
+def read_tools(text: bytes) -> tuple[Toolbox, Raw]:
+    """The body's own tools, and the list as a response repeats it."""
+    box = Toolbox()
+    return box, _on_one_line(box.add(_parse_tools(text, "tools") or [], "tools"))
 
 
 def decode_request(body: shapes.Body, items: list[tuple[Raw, shapes.Item]], box: Toolbox) -> ChatRequest:
@@ -102,13 +111,13 @@ def encode_format(output: Output) -> Node:
     return node | {"description": output.description, "strict": output.strict}
 
 
-def repeat(body: shapes.Body, request: ChatRequest, tools: list[Raw | Node]) -> Node:
+def repeat(body: shapes.Body, request: ChatRequest, tools: Raw) -> Node:
     """The schemas want a value for each setting, so OpenAI's default stands in for one that was not given."""
     reasoning = body.reasoning or _NO_REASONING
     return {
         "instructions": body.instructions and Raw(msgspec.json.encode(body.instructions)),
         "previous_response_id": body.previous_response_id,
-        "tools": _on_one_line(tools) if tools else tools,
+        "tools": tools,
         "tool_choice": body.tool_choice or "auto",
         "parallel_tool_calls": body.parallel_tool_calls is not False,
         "text": _repeat_text(body.text, request.output) if body.text else _PLAIN_TEXT,

@@ -10,7 +10,7 @@ from msgspec import Meta, Raw, field
 
 from tolka_codecs.dialects.openai_chat.shapes import Alternatives, InputAudio, Penalty, Share
 from tolka_codecs.model import Effort
-from tolka_codecs.wire import ABSENT, Carry, Hint, Inert, Positive, Unknown, Wire
+from tolka_codecs.wire import ABSENT, Carry, Hint, Inert, Positive, Unknown, Wire, later
 
 Name = Annotated[str, Meta(min_length=1)]
 Detail = Annotated[Any, Carry(inert=("auto",))]
@@ -160,6 +160,9 @@ class Namespace(Wire, tag="namespace"):
 AnyTool = FunctionTool | CustomTool | Namespace | Unknown
 
 
+Tools = list[Raw] | None
+
+
 class Format(Wire):
     type: Literal["text", "json_object", "json_schema"]
     name: str | None = None
@@ -187,7 +190,7 @@ class Body(Wire):
     input: str | list[Raw] | None = None
     instructions: str | None = None
     previous_response_id: str | None = None
-    tools: list[Raw] | None = None
+    tools: Annotated[Raw, later(Tools)] = ABSENT
     tool_choice: Literal["auto", "none", "required"] | dict[str, Any] | None = None
     parallel_tool_calls: bool | None = None
     text: TextOptions | None = None

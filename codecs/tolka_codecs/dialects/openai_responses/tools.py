@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from tolka_codecs.context import Context, merge
 from tolka_codecs.dialects.arguments import NO_PARAMETERS
@@ -54,6 +55,12 @@ class Toolbox:
                 box._flat_names[namespace, own["name"]] = tool.name
         return box
 
+    def copy(self) -> "Toolbox":
+        box = Toolbox()
+        for name in self.__slots__:
+            setattr(box, name, getattr(self, name).copy())
+        return box
+
     def add(self, raws: list[Raw], at: str, spelling: tuple[str, ...] = ()) -> list[Raw | Node]:
         """Returns the tools as a response repeats them, where a function has every field."""
         wires = [_parse_tool(raw, f"{at}[{index}]") for index, raw in enumerate(raws)]
@@ -88,7 +95,7 @@ class Toolbox:
             tool = self._reshape(wire, head.copy(), at, spelling, None if position else group.leftovers("namespace"))
             if group.description and not position:
                 about = f"About the tools of `{group.name}`: {group.description}"
-                tool.description = f"{tool.description or ''}\n\n{about}".lstrip()
+                self.tools[-1] = replace(tool, description=f"{tool.description or ''}\n\n{about}".lstrip())
 
     def _reshape(
         self,
@@ -105,8 +112,8 @@ class Toolbox:
         namespace = head["name"] if head else None
         was = {"type": kind, "name": wire.name, "description": wire.description, "namespace": head}
         fields = [Carried((key,), value, "inert") for key, value in was.items()] + wire.leftovers() + (more or [])
-        tool.name = self.flat_name(namespace, wire.name)
-        tool.extra = extra_of(DIALECT, fields, ("reshaped", *spelling))
+        extra = extra_of(DIALECT, fields, ("reshaped", *spelling))
+        tool = replace(tool, name=self.flat_name(namespace, wire.name), extra=extra)
         self.origins[tool.name] = Origin(wire.name, namespace, kind == "custom")
         self.tools.append(tool)
         return tool
@@ -114,10 +121,8 @@ class Toolbox:
 
 def _decode_function(wire: shapes.FunctionTool, at: str, spelling: tuple[str, ...]) -> Tool:
     schema = object_text(wire.parameters, f"{at}[].parameters")
-    tool = Tool(wire.name, wire.description, schema, wire.strict, wire.defer_loading)
-    if spelling or wire.rest or wire.output_schema or wire.allowed_callers:
-        tool.extra = extra_of(DIALECT, wire.leftovers(), spelling)
-    return tool
+    extra = extra_of(DIALECT, wire.leftovers(), spelling)
+    return Tool(wire.name, wire.description, schema, wire.strict, wire.defer_loading, extra=extra)
 
 
 def _describe_custom(wire: shapes.CustomTool) -> str:
