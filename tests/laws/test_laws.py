@@ -1,6 +1,7 @@
 """The laws of `tolka_codecs.laws`, for every dialect."""
 
 import dataclasses
+import json
 from importlib.metadata import entry_points
 from urllib.parse import parse_qsl
 
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tests.laws.samples import replies, requests, rounds
+from tests.laws.samples import TOOLS, replies, requests, rounds
 from tolka.server.endpoints import Endpoints
 from tolka_codecs import laws
 from tolka_codecs.context import ReplyContext
@@ -27,6 +28,7 @@ each_backend = pytest.mark.parametrize("codec", [ALL[name] for name in CHATTING]
 TWO_SIDED = ["openai", "openai-responses", "anthropic", "gemini", "ollama"]
 each_two_sided = pytest.mark.parametrize("codec", [codecs()[name] for name in TWO_SIDED], ids=TWO_SIDED)
 HI = ChatRequest("model", [Message("user", [Text("hi")])])
+ADDED_TOOLS = {"type": "additional_tools", "role": "developer", "tools": [{"type": "function", "name": "added"}]}
 
 
 def receive(codec, http):
@@ -48,6 +50,22 @@ def written(codec, events, stream=True):
 @given(requests())
 def test_a_request_survives_with_its_unknown_keys(codec, asked):
     laws.a_request_survives(codec, asked, lambda http: receive(codec, http).request)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "more"),
+    [
+        ("gemini", {"toolConfig": {"functionCallingConfig": {"mode": "VALIDATED"}}}),
+        ("openai-responses", {"input": [ADDED_TOOLS, {"role": "user", "content": "hi"}]}),
+    ],
+)
+def test_one_request_does_not_change_the_tools_of_the_next(dialect, more):
+    codec = codecs()[dialect]
+    plain = laws.encode(codec, replace(HI, tools=TOOLS))
+    before = repr(receive(codec, plain).request.tools)
+    other = replace(plain, body=json.dumps(json.loads(plain.body) | more, separators=(",", ":")).encode())
+    assert repr(receive(codec, other).request.tools) != before
+    assert repr(receive(codec, plain).request.tools) == before
 
 
 @each_two_sided

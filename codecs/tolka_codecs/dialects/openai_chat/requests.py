@@ -104,10 +104,8 @@ def _read_tools(text: bytes) -> tuple[list[Tool] | None, list[Foreign] | None]:
 def _tool(wire: shapes.FunctionTool) -> Tool:
     function = wire.function
     schema = object_text(function.parameters, "tools[].function.parameters")
-    cache, extra = (
-        decode_cache(wire.cache_control),
-        extra_of(DIALECT, wire.leftovers() + function.leftovers("function")),
-    )
+    cache = decode_cache(wire.cache_control)
+    extra = extra_of(DIALECT, wire.leftovers() + function.leftovers("function"))
     return Tool(function.name, function.description, schema, function.strict, cache=cache, extra=extra)
 
 
