@@ -1,6 +1,7 @@
 """Runs the requests that stand in for several choices side by side, and joins their replies into one."""
 
 import asyncio
+from collections.abc import Awaitable
 from functools import partial
 
 from tolka.engine.attempt import Attempt
@@ -11,17 +12,18 @@ from tolka_codecs.adapt.choices import split
 from tolka_codecs.model import ChatRequest, End, Event, ForeignFrame, Start, Usage
 
 
-async def fan_out(attempt: Attempt, request: ChatRequest, deliver: Emit) -> None:
+def fan_out(attempt: Attempt, request: ChatRequest, deliver: Emit) -> Awaitable[None]:
     requests = split(request, attempt.call.ctx)
-    if len(requests) == 1:
-        return await relay(attempt, requests[0], deliver)
-    joined = _Joined(deliver, request.stream)
+    return relay(attempt, requests[0], deliver) if len(requests) == 1 else _relay_all(attempt, requests, deliver)
+
+
+async def _relay_all(attempt: Attempt, requests: list[ChatRequest], deliver: Emit) -> None:
+    joined = _Joined(deliver, requests[0].stream)
     await together(
         relay(attempt.again() if index else attempt, each, partial(joined.add, index * (each.n or 1)))
         for index, each in enumerate(requests)
     )
     await deliver([*joined.waiting, End(joined.usage)])
-    return None
 
 
 class _Joined:

@@ -8,7 +8,7 @@ import secrets
 import ssl
 import time
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from pathlib import Path
@@ -64,9 +64,9 @@ class Line:
             context.load_verify_locations(self._ca_file)
         return context
 
-    async def open(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> Reply:
+    def open(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> Awaitable[Reply]:
         """Returns once the reply's headers are in. `path` is sent as it is, so quote what a caller chose."""
-        return await self._transport.session.request(
+        return self._transport.session.request(
             method,
             _parsed(self._url, path),
             headers=headers,

@@ -112,15 +112,14 @@ def encode_messages(messages: list[Message], ctx: Context) -> list[dict[str, Any
     nodes = []
     for message in messages:
         parts = message.parts
-        if parts and message.role == "user":
-            parts = []
-            for part in message.parts:
-                if type(part) is ToolResult:
-                    nodes.append(_encode_result(part, ctx))
-                else:
-                    parts.append(part)
-        if parts or not message.parts:
+        if message.role != "user":
             nodes.append(encode_content({"role": message.role}, parts, ctx))
+        elif len(parts) == 1 and type(parts[0]) is ToolResult:
+            nodes.append(_encode_result(parts[0], ctx))
+        else:
+            nodes += [_encode_result(part, ctx) for part in parts if type(part) is ToolResult]
+            if (others := [part for part in parts if type(part) is not ToolResult]) or not parts:
+                nodes.append(encode_content({"role": "user"}, others, ctx))
         if message.extra is not None:
             ctx.finish(nodes[-1], message.extra, "messages[]")
             if message.extra.dialect == DIALECT:
