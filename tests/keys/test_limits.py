@@ -143,6 +143,17 @@ def test_cached_tokens_have_their_own_price(serve, upstream):
     assert total(usage(app), "cost") == pytest.approx((100 * 2 + 900 * 0.5 + 10 * 8) / 1e6)
 
 
+def test_another_spelling_of_a_model_has_its_price(serve, upstream):
+    provider = Gated(upstream, {"prompt_tokens": 1000, "completion_tokens": 0}).provider
+    app = serve(
+        {"providers": {"up": provider}, "models": {"*": "up/*"}, "prices": {"up/*": 0, "up/m": 2}, "keys": KEYS}
+    )
+    names = ["m", "M:Latest", "library/m", "registry.ollama.ai/library/m:latest"]
+    for name in [*names, "other"]:
+        chat(app, "admin", name).raise_for_status()
+    assert total(usage(app), "cost") == pytest.approx(len(names) * 1000 * 2 / 1e6)
+
+
 def test_a_refusal_is_in_the_callers_dialect(app):
     from anthropic import RateLimitError
 

@@ -1,5 +1,6 @@
 """What tokens cost on each target."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -9,11 +10,12 @@ from tolka.engine.router import Route, matched
 from tolka_codecs.model import GatewayError, Usage
 
 MILLION = 1_000_000
+_DEFAULT_SOURCE = re.compile(r"^(\w*://)?(registry\.ollama\.ai/)?(library/)?")
 
 
 class Prices:
     def __init__(self, prices: Mapping[str, Price]) -> None:
-        self._prices = {plain_name(target): price for target, price in prices.items()}
+        self._prices = {_spelling(target): price for target, price in prices.items()}
         self._patterns = sorted((target for target in self._prices if "*" in target), key=len, reverse=True)
         self._of = lru_cache(maxsize=4096)(self._find)
 
@@ -37,6 +39,12 @@ class Prices:
         return max(costs) / MILLION
 
     def _find(self, target: str) -> Price | None:
-        target = plain_name(target)
+        target = _spelling(target)
         pattern = next((pattern for pattern in self._patterns if matched(pattern, target)), "")
         return self._prices.get(target) or self._prices.get(pattern)
+
+
+def _spelling(target: str) -> str:
+    """Ollama takes `Qwen3` and `library/qwen3` for `qwen3`, which must not get them a pattern's lower price."""
+    provider, slash, model = target.partition("/")
+    return provider + slash + plain_name(_DEFAULT_SOURCE.sub("", model.casefold()))
