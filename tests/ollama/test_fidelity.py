@@ -37,7 +37,7 @@ def post(client, model="fake", **fields):
 
 
 def test_a_request_and_its_reply_arrive_whole_with_their_unknown_fields(app, host):
-    calls = [{"id": "call_a", "function": {"name": "get_weather", "arguments": {"n": 2**53 + 1}, "new": 1}, "new": 2}]
+    calls = [{"id": "call_a", "function": {"name": "get_weather", "arguments": {"n": 2**53 - 1}, "new": 1}, "new": 2}]
     body = {
         "model": "fake",
         "stream": False,

@@ -100,6 +100,12 @@ def test_a_call_and_its_result_stay_paired(sent, given, expected):
     assert result == {"role": "tool", "tool_name": "get_weather", "tool_call_id": "c1", "content": "Sunny"}
 
 
+@pytest.mark.parametrize(("value", "noted"), [(2**53 + 1, True), (2**53 - 1, False), (f'"{2**53 + 1}"', False)])
+def test_a_number_in_the_history_that_ollama_rounds_is_noted(post, fake, value, noted):
+    notes = post(history(f'{{"id": {value}}}'), tools=[WEATHER]).headers.get("x-tolka-notes", "")
+    assert ("messages[].tool_calls[].arguments=changed" in notes) == noted
+
+
 def test_empty_lists_mean_absent(sent):
     body = sent([*HI, {"role": "assistant", "content": "Hello", "tool_calls": []}, *HI], tools=[])
     assert "tools" not in body

@@ -1,21 +1,18 @@
 """Reads the replies of `/api/chat` and `/api/generate`."""
 
-import re
-
 import msgspec
 from msgspec import Raw, Struct
 
 from tolka_codecs.context import Context
 from tolka_codecs.dialects.ollama.errors import classify
 from tolka_codecs.dialects.ollama.parts import DIALECT
+from tolka_codecs.dialects.ollama.rounding import note_rounding
 from tolka_codecs.framing.ndjson import NdjsonFramer
 from tolka_codecs.model import Carried, Extra, GatewayError, Logprob, Stop, StopReason, Timings, ToolCall, Usage
 from tolka_codecs.protocols import Decoder
 from tolka_codecs.wire import ABSENT, shallow
 
 _REASONS: dict[str, StopReason] = {"stop": "end", "length": "length"}
-# In JSON as Go writes it: a string, to be passed over, or a number that may be too large for a float64 to hold exactly.
-_LARGE_NUMBER = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|(?<![\d.])(\d{16,}+|[\d.]++e\+\d+)')
 
 
 class _Function(Struct, gc=False):
@@ -72,8 +69,7 @@ class OllamaDecoder(Decoder[bytes]):
         if message.tool_calls:
             for call in message.tool_calls:
                 arguments = str(call.function.arguments, "utf-8")
-                if any(number and float(number) >= 2**53 for number in _LARGE_NUMBER.findall(arguments)):
-                    self.ctx.notes.add("reply.tool_calls[].arguments", "changed", "Ollama rounds numbers from 2^53 on")
+                note_rounding(arguments, "reply.tool_calls[].arguments", self.ctx.notes)
                 out.whole(ToolCall(call.id, call.function.name, "" if arguments == "null" else arguments))
         if chunk.error is not None:
             raise classify(chunk.error)

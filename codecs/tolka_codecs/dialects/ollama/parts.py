@@ -8,6 +8,7 @@ from tolka_codecs.context import Context
 from tolka_codecs.dialects import media
 from tolka_codecs.dialects.arguments import arguments_object
 from tolka_codecs.dialects.ollama import shapes
+from tolka_codecs.dialects.ollama.rounding import has_many_digits, note_rounding
 from tolka_codecs.model import (
     Carried,
     Extra,
@@ -146,6 +147,8 @@ def encode_content(node: dict[str, Any], parts: list[Part] | list[Any], ctx: Con
             texts.append(part.text)
         elif type(part) is ToolCall:
             call = encode_call(part, ctx.notes)
+            if has_many_digits(part.arguments) and type(call["function"]["arguments"]) is Raw:
+                note_rounding(part.arguments, "messages[].tool_calls[].arguments", ctx.notes)
             node.setdefault("tool_calls", []).append(call)
             if part.extra is not None:
                 ctx.finish(call, part.extra, "messages[].tool_calls[]")
