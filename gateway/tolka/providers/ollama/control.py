@@ -23,7 +23,17 @@ class _Version(msgspec.Struct):
     version: str
 
 
+class _Loaded(msgspec.Struct):
+    model: str = ""
+    context_length: int = 0
+
+
+class _InMemory(msgspec.Struct):
+    models: list[_Loaded] | None = None
+
+
 _version = msgspec.json.Decoder(_Version).decode
+_in_memory = msgspec.json.Decoder(_InMemory).decode
 
 
 class Control:
@@ -51,6 +61,11 @@ class Control:
         """The client has no call for this."""
         asking = self._provider.fetch(HttpRequest("/api/version", method="GET"), _version)
         return (await self._in_time(asking)).version
+
+    async def windows(self) -> dict[str, int]:
+        """By loaded model. Most turns ask this, and the client would spend more on it than the gateway on the turn."""
+        asking = self._provider.fetch(HttpRequest("/api/ps", method="GET"), _in_memory)
+        return {each.model: each.context_length for each in (await self._in_time(asking)).models or () if each.model}
 
     async def close(self) -> None:
         """A request that outlasts a reload, or a gateway that is opened again, gets a new client."""

@@ -137,8 +137,7 @@ class OllamaProvider(HttpProvider, Loads):
 
     async def loaded_size(self, model: Model) -> int:
         """Ollama lists weights under whichever of their names loaded them."""
-        await self.loaded()
-        running = self._running
+        running = self._running = await self._control.windows()
         if model.name in running:
             return running[model.name]
         for name, size in running.items():
