@@ -9,6 +9,8 @@ from tests.rig.fake_ollama import done, say
 from tests.rig.upstream import Reply
 from tests.rig.waiting import eventually
 from tests.routing.asking import chat, fleet, last_event, openings, ready
+from tolka import create_app
+from tolka.engine.affinity import MAX_CONVERSATIONS
 
 
 @pytest.fixture
@@ -139,3 +141,13 @@ def test_killing_a_real_host_under_load_fails_nothing_that_had_not_begun(serve, 
     assert {response.status_code for response in outcomes} == {200}
     broken = [each for each in outcomes if each.text.startswith("data:") and "error" in last_event(each)]
     assert all('"content":"Hello"' in response.text for response in broken)
+
+
+async def test_the_table_of_conversations_is_bounded_and_keeps_hosts_even():
+    hosts = {"type": "ollama", "base_url": [f"127.0.0.1:{port}" for port in (1, 2, 3)]}
+    pool = create_app({"providers": {"fleet": hosts}, "models": {"*": "fleet/*"}}).engine.fleet.pools["fleet"]
+    chosen = [await pool.choose("m", conversation, ()) for conversation in range(MAX_CONVERSATIONS + 2000)]
+    counts = [host.conversations for host in pool.hosts]
+    assert MAX_CONVERSATIONS * 0.9 < sum(counts) <= MAX_CONVERSATIONS
+    assert max(counts) - min(counts) <= 1
+    assert await pool.choose("m", len(chosen) - 2, ()) is chosen[-2]

@@ -2,7 +2,9 @@
 
 import time
 import zlib
+from bisect import insort
 from collections import OrderedDict
+from operator import attrgetter
 
 import msgspec
 
@@ -13,6 +15,8 @@ from tolka_codecs.model import ChatRequest, Text
 MAX_CONVERSATIONS = 50_000
 RECENT_SECONDS = 600
 SHARED_PLACEMENTS = 64
+_BATCH = 500
+SHARE = attrgetter("share")
 
 # A new conversation's key, its host's address and the time.
 Placement = tuple[str, str, float]
@@ -36,18 +40,25 @@ class Affinity:
 
     def __init__(self) -> None:
         self._table: OrderedDict[str, tuple[Host, float]] = OrderedDict()
+        # The least share first. Kept in order, so that a choice need not look at every host.
+        self.ranking: list[Host] = []
+        self._next_expiry = 0.0
+
+    def rank(self, hosts: list[Host]) -> None:
+        self.ranking = sorted(hosts, key=SHARE)
 
     def host_of(self, key: str) -> Host | None:
-        stale = time.monotonic() - RECENT_SECONDS
-        while self._table and (len(self._table) >= MAX_CONVERSATIONS or next(iter(self._table.values()))[1] < stale):
-            self._table.popitem(last=False)[1][0].count_conversations(-1)
+        if (now := time.monotonic()) >= self._next_expiry or len(self._table) >= MAX_CONVERSATIONS:
+            self._forget_oldest(now)
         entry = self._table.get(key)
         return entry and entry[0]
 
     def remember(self, key: str, host: Host) -> None:
-        if before := self._table.pop(key, None):
-            before[0].count_conversations(-1)
-        host.count_conversations(1)
+        before, _ = self._table.pop(key, (None, 0))
+        if before is not host:
+            if before is not None:
+                self._count(before, -1)
+            self._count(host, 1)
         self._table[key] = host, time.monotonic()
 
     async def learn(self, shared: Shared, pool: str, key: str, hosts: list[Host]) -> list[Placement] | None:
@@ -69,3 +80,20 @@ class Affinity:
         if latest is not None:
             latest = [*latest[-SHARED_PLACEMENTS:], (key, host.address, time.time())]
             await shared.remember(f"placements:{pool}", msgspec.json.encode(latest).decode(), RECENT_SECONDS)
+
+    def _forget_oldest(self, now: float) -> None:
+        """A full table loses a batch, which puts the hosts in order once and not for each conversation."""
+        table = self._table
+        while table and (
+            len(table) > MAX_CONVERSATIONS - _BATCH or next(iter(table.values()))[1] < now - RECENT_SECONDS
+        ):
+            table.popitem(last=False)[1][0].count_conversations(-1)
+        self.rank(self.ranking)
+        self._next_expiry = now + 1
+
+    def _count(self, host: Host, change: int) -> None:
+        host.count_conversations(change)
+        # A reload may have removed it.
+        if host in self.ranking:
+            self.ranking.remove(host)
+            insort(self.ranking, host, key=SHARE)

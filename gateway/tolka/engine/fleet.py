@@ -56,7 +56,7 @@ class Fleet:
             hosts[provider.name].append(host)
         self.pools = {name: self.pools.get(name) or Pool(name) for name in hosts}
         for name, pool in self.pools.items():
-            pool.hosts = hosts[name]
+            pool.use(hosts[name])
 
     async def watch(self) -> None:
         """Ends calls that are silent for too long, and probes the hosts that must be chosen among or are down.

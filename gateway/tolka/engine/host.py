@@ -81,7 +81,8 @@ class Host:
     @property
     def load(self) -> float:
         """How many requests a newcomer would wait behind. Ollama runs one at a time unless told otherwise."""
-        return (self.slots.active + self.slots.waiting) / (self.slots.settings.max_concurrency or self.weight)
+        requests = self.slots.active + self.slots.waiting
+        return requests and requests / (self.slots.settings.max_concurrency or self.weight)
 
     def use(self, provider: Provider) -> None:
         """What was refused or limited under other settings, such as another key, says nothing of these."""
@@ -94,6 +95,9 @@ class Host:
             return False
         name = plain_name(model).lower()
         return not any(f"/{name}".endswith(f"/{listed.lower()}") for listed in self.models)
+
+    def may_have(self, name: str) -> bool:
+        return self.models is None or name in self.models
 
     def count_conversations(self, change: int) -> None:
         self.conversations += change
