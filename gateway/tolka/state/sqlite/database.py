@@ -79,7 +79,7 @@ class Database:
             os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
         if not self.path.is_file():
             raise OSError("it is not a file. Name one, such as tolka.db, in `state`")
-        connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None)
+        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None)
         try:
             if _version(connection) < len(MIGRATIONS):
                 self.path.chmod(0o600)
