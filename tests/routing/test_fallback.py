@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -70,6 +71,21 @@ def test_after_content_a_failure_is_an_error_unless_nothing_went_out(app):
 def test_a_target_that_changes_after_a_heartbeat_is_named_in_the_last_event(app):
     streamed = chat(app, "stalls-then-good", stream=True)
     assert (target(streamed), last_event(streamed)["x_tolka"]) == ("stalls/echo", {"target": "good/echo"})
+
+
+def test_heartbeats_do_not_put_off_a_time_out(serve):
+    app = serve("""
+        server: {heartbeat_seconds: 0.01}
+        providers:
+          good: {type: mock}
+          stalls: {type: mock, fail: {stall_after: 0}, first_token_seconds: 1, idle_seconds: 20}
+        models:
+          m: [stalls/echo, good/echo]
+    """)
+    with ThreadPoolExecutor(60) as pool:
+        replies = list(pool.map(lambda _: chat(app, "m", stream=True), range(60)))
+    assert {last_event(reply)["choices"][0]["finish_reason"] for reply in replies} == {"stop"}
+    assert max(reply.elapsed.total_seconds() for reply in replies) < 20
 
 
 def test_a_bad_request_is_not_passed_on(app):

@@ -166,14 +166,14 @@ class Client:
         if not self._reading and self._companion is None:
             self._companion = loop.create_task(self._await_departure())
         pause = settings.heartbeat_seconds - silence
-        if self._reading or self.job.writing:
+        if self._reading or self.job.writing or (self._pinging is not None and not self._pinging.done()):
             pause = min(settings.client_seconds - silence, settings.heartbeat_seconds)
             if pause <= 0:
                 self._interrupt(partial(_too_slow, settings) if self._reading else ClientLeft)
         elif pause <= 0:
             pause = settings.heartbeat_seconds
             if self.encoder is not None:
-                self.job.writing, self._written = True, time.monotonic()
+                self._written = time.monotonic()
                 self._pinging = loop.create_task(self._ping(self.encoder))
         self._timer = loop.call_later(min(max(pause, 0.01), settings.client_seconds), self._watch)
 
