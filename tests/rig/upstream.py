@@ -131,6 +131,11 @@ class Upstream:
 
     def stop(self):
         async def hang_up():
+            # asyncio leaks a connection that it has accepted but not yet set up when its server closes.
+            for site in self._runner.sites:
+                for listener in site._server.sockets:
+                    self._loop.remove_reader(listener.fileno())
+            await asyncio.sleep(0.005)
             for connection in self._runner.server.connections:
                 if connection.transport:
                     connection.transport.abort()
