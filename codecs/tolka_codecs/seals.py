@@ -5,6 +5,7 @@ import base64
 import msgspec
 from msgspec.structs import replace
 
+from tolka_codecs import alphabets
 from tolka_codecs.model import Part, Reasoning, Seal, ToolCall, invalid
 
 # Six bytes make eight base64 characters that are the same whatever follows, in both alphabets.
@@ -35,7 +36,7 @@ def unwrap(value: str | None, vendor: str) -> Envelope:
     if not value.startswith(_PREFIX):
         return Envelope(Seal(vendor, value))
     try:
-        return msgspec.json.decode(base64.urlsafe_b64decode(value + "==")[len(_VERSION) :], type=Envelope)
+        return msgspec.json.decode(alphabets.from_either(value)[len(_VERSION) :], type=Envelope)
     except (ValueError, RecursionError):
         raise invalid("signature", "it was made by this gateway, but has been cut or altered since.") from None
 

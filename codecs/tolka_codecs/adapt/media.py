@@ -1,11 +1,11 @@
 """Puts images, sounds and documents where the target takes them, or refuses them: a model must not answer blind."""
 
-import base64
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
+from tolka_codecs import alphabets
 from tolka_codecs.adapt.step import Plan
 from tolka_codecs.context import Context
 from tolka_codecs.model import Media, Message, Part, Text, ToolResult, invalid
@@ -69,9 +69,8 @@ def fit_one(media: Media, ctx: Context) -> Media | Text:
 
 
 def decoded(data: str) -> bytes:
-    """Takes either alphabet, with line breaks or without padding."""
     try:
-        return base64.urlsafe_b64decode(data + "==")
+        return alphabets.from_either(data)
     except ValueError:
         raise invalid(AT, "the data of an image or file is not base64.") from None
 

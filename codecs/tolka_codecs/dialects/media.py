@@ -1,9 +1,9 @@
 """Media as data URLs and as bare base64."""
 
 import base64
-import binascii
 from urllib.parse import unquote_to_bytes
 
+from tolka_codecs import alphabets
 from tolka_codecs.model import Media, invalid
 
 # The trait of a target that must get no image that has not been decoded first: Ollama's runner crashes on bad ones.
@@ -39,8 +39,8 @@ def to_url(media: Media) -> str:
 def sniff(data: str) -> str | None:
     """The media type that the first bytes of this base64 show."""
     try:
-        head = base64.urlsafe_b64decode(data[:16])
-    except (binascii.Error, ValueError):
+        head = alphabets.from_either(data[:16])
+    except ValueError:
         return None
     if head.startswith(b"RIFF"):
         return {b"WEBP": "image/webp", b"WAVE": "audio/wav"}.get(head[8:])

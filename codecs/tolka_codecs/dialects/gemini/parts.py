@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from tolka_codecs import alphabets
 from tolka_codecs.dialects.arguments import arguments_object
 from tolka_codecs.dialects.gemini import shapes
 from tolka_codecs.dialects.gemini.spelling import camel
@@ -108,7 +109,7 @@ def _decode_media(wire: shapes.Attachment) -> Media | None:
     media = Media(mime or "*/*", name=source.display_name, extra=extra_of(DIALECT, source.leftovers(key)))
     if key == "inlineData" and source.data:
         # The Python SDK writes base64 in the alphabet for URLs, which other providers refuse.
-        media.data = source.data.replace("-", "+").replace("_", "/")
+        media.data = alphabets.standard(source.data)
         media.mime = mime or sniff(media.data) or media.mime
     elif not (uri := source.file_uri or source.file_uri_snake):
         raise invalid(f"{AT}.{key}", f"it needs `{'data' if key == 'inlineData' else 'fileUri'}`.")
