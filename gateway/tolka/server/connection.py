@@ -1,9 +1,10 @@
 """Limits on a connection between its requests, where the app cannot see it and uvicorn sets none."""
 
 import asyncio
-from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+
+from tolka.server.first_write import HeadersWithBody
 
 # Beyond the first read, which may begin with the end of an earlier request.
 MAX_HEAD_BYTES = 2**16
@@ -23,6 +24,9 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
+        if self.cycle is not None:
+            # An unanswered request and its `HeadersWithBody` would keep each other until the garbage collector came.
+            self.cycle.transport = self.transport
         self._stop_timer()
 
     def data_received(self, data: bytes) -> None:
@@ -42,7 +46,7 @@ class Connection(HttpToolsProtocol):
         HttpToolsProtocol.on_headers_complete(self)
         # Replies to other methods may have no body for their headers to wait for.
         if self.scope["method"] == "POST":
-            self.cycle.transport = _HeadersWithBody(self.cycle)  # type: ignore[assignment]
+            self.cycle.transport = HeadersWithBody(self.cycle)  # type: ignore[assignment]
 
     def _await_request(self) -> None:
         self._stop_timer()
@@ -58,26 +62,3 @@ class Connection(HttpToolsProtocol):
         self._timer = None
         if self.cycle is self._after and (self.cycle is None or self.cycle.response_complete):
             self.transport.abort()
-
-
-class _HeadersWithBody:
-    """A reply's transport until its body begins. uvicorn would spend a system call and a packet on the headers."""
-
-    __slots__ = ("_cycle", "_headers", "_transport")
-
-    def __init__(self, cycle: RequestResponseCycle) -> None:
-        self._cycle = cycle
-        self._transport = cycle.transport
-        self._headers = b""
-
-    def write(self, data: bytes) -> None:
-        if self._headers:
-            self._cycle.transport = self._transport
-            self._transport.write(self._headers + data)
-        elif self._cycle.response_started:
-            self._headers = data
-        else:
-            self._transport.write(data)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
