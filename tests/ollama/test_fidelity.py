@@ -37,7 +37,7 @@ def post(client, model="fake", **fields):
 
 
 def test_a_request_and_its_reply_arrive_whole_with_their_unknown_fields(app, host):
-    calls = [{"id": "call_a", "function": {"name": "get_weather", "arguments": {"n": 2**53 - 1}, "new": 1}, "new": 2}]
+    calls = [{"id": "call_a", "function": {"name": "get_weather", "arguments": {"n": 2**53 + 1}, "new": 1}, "new": 2}]
     body = {
         "model": "fake",
         "stream": False,
@@ -57,7 +57,9 @@ def test_a_request_and_its_reply_arrive_whole_with_their_unknown_fields(app, hos
     host.chat(say("Hello"), done(remote_model="far", new=[5]))
     reply = app.http.post("/api/chat", json=body)
     assert host.last.json == body | {"truncate": False, "shift": False}
-    assert (reply.json()["remote_model"], reply.json()["new"], reply.headers.get("x-tolka-notes")) == ("far", [5], None)
+    assert (reply.json()["remote_model"], reply.json()["new"]) == ("far", [5])
+    # The number is sent exactly, but Ollama will round it.
+    assert reply.headers["x-tolka-notes"] == "messages[].tool_calls[].arguments=changed"
 
 
 def test_another_provider_notes_the_options_that_it_lacks(app):
