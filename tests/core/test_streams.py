@@ -1,6 +1,7 @@
 """Streams that fail, stall, are abandoned or are read slowly."""
 
 import contextlib
+import gzip
 import itertools
 import json
 import signal
@@ -13,7 +14,7 @@ import openai
 import pytest
 
 from tests.rig.fake_ollama import done, say
-from tests.rig.upstream import CUT, STALL, Stream, ndjson
+from tests.rig.upstream import CUT, GARBLE, STALL, Stream, ndjson
 from tests.rig.waiting import eventually
 
 HI = [{"role": "user", "content": "hi"}]
@@ -73,6 +74,7 @@ def test_a_chunk_with_thinking_and_text_gives_both_in_order(app, fake):
     [
         ([{"error": "runner died"}], "runner died"),
         ([0.05, CUT], "incomplete"),
+        ([0.05, GARBLE, STALL], "incomplete"),
         ([], "without finishing"),
         ([b'{"message": {"cont'], "cut off"),
         ([b"<html>\n"], "malformed"),
@@ -87,6 +89,15 @@ def test_a_broken_stream_gives_what_came_and_then_an_error(app, fake, ending, wo
     assert "[DONE]" not in response.text
     with pytest.raises(openai.APIError, match=words):
         list(stream(app))
+
+
+@pytest.mark.parametrize("encoding", ["identity", "gzip"])
+def test_a_reply_far_larger_than_the_read_buffer_arrives_whole(app, fake, encoding):
+    pieces = [f"{number:>999} " for number in range(3000)]
+    data = b"".join(json.dumps(line).encode() + b"\n" for line in [*map(say, pieces), done()])
+    body = gzip.compress(data) if encoding == "gzip" else data
+    fake.on("/api/chat", Stream([body], headers={"content-encoding": encoding}))
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in stream(app)) == "".join(pieces)
 
 
 def test_an_endless_line_meets_a_limit(app, fake):

@@ -7,8 +7,9 @@
     upstream.last.json, upstream.received("/v1/chat"), upstream.open_connections, upstream.last.disconnected.wait(5)
 
 A stream's steps are data, a number (seconds to pause), a `threading.Event` (wait until the test sets it), STALL (wait
-until the peer leaves) or CUT (drop the connection). Headers leave with the first data, as Ollama's do, so a step before
-it holds them back; begin with b"" to send them at once. It runs in a thread, so plain and async tests can both use it.
+until the peer leaves), CUT (drop the connection) or GARBLE (break HTTP's framing). Headers leave with the first data,
+as Ollama's do, so a step before it holds them back; begin with b"" to send them at once. It runs in a thread, so plain
+and async tests can both use it.
 """
 
 import asyncio
@@ -26,6 +27,7 @@ from scripts.provision.service import Port
 
 STALL = object()
 CUT = object()
+GARBLE = object()
 
 
 @dataclass
@@ -200,6 +202,8 @@ async def _play(steps, response, http, request):
             return response
         if step is STALL:
             await asyncio.Future()
+        elif step is GARBLE:
+            http.transport.write(b"not the size of a chunk\r\n")
         elif isinstance(step, threading.Event):
             while not step.is_set():  # noqa: ASYNC110 - another thread sets it
                 await asyncio.sleep(0.002)

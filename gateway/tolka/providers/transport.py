@@ -16,6 +16,7 @@ from pathlib import Path
 import aiohttp
 from yarl import URL
 
+from tolka.providers.connector import Connector
 from tolka_codecs.model import GatewayError
 
 MAX_REPLY_BYTES = 256 * 2**20
@@ -35,7 +36,7 @@ class Transport:
     def session(self) -> aiohttp.ClientSession:
         if self._session is None:
             # Hosts have their own queues, so the pool needs no limit. Most servers close an idle connection after 5 s.
-            connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=4)
+            connector = Connector(limit=0, keepalive_timeout=4)
             self._session = aiohttp.ClientSession(
                 connector=connector, cookie_jar=aiohttp.DummyCookieJar(), read_bufsize=READ_BYTES
             )

@@ -11,6 +11,7 @@ from yarl import URL
 
 from tolka.config.media import MediaSettings
 from tolka.providers import transport
+from tolka.providers.connector import Connector
 from tolka_codecs.model import GatewayError
 
 MAX_ADDRESSES = 64
@@ -93,7 +94,7 @@ class Fetcher:
             raise _failure("the request's media", f"it has more than {MAX_ADDRESSES} addresses")
         deadline = asyncio.get_running_loop().time() + self._seconds
         # A session of its own has no cookies or connections of anyone else's, and no proxy to get round the guard.
-        connector = aiohttp.TCPConnector(resolver=self._guard, limit=8)
+        connector = Connector(resolver=self._guard, limit=8)
         async with aiohttp.ClientSession(connector=connector, headers=_HEADERS, auto_decompress=False) as session:
             try:
                 async with asyncio.TaskGroup() as group:
