@@ -136,7 +136,7 @@ def test_tools_too_large_for_a_grammar_are_still_forced_by_name(ask, fake):
 
 
 def test_the_cache_is_bounded_in_bytes():
-    kept = schema_cache.SchemaCache(bytes.upper, lambda _, made: len(made))
+    kept = schema_cache.SchemaCache(bytes.upper, lambda text, made: len(text) + len(made))
     for n in range(100):
         assert kept[b"%d" % n + b"x" * 2**18].endswith(b"X")
         assert sum(len(key) + len(value) for key, value in kept.items()) <= schema_cache.MAX_CACHE_BYTES

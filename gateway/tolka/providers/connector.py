@@ -14,7 +14,7 @@ from aiohttp.http import RawResponseMessage
 class Connector(TCPConnector):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._factory = partial[ResponseHandler](_Handler, loop=self._loop)
+        self._factory = partial(_Handler, loop=self._loop)  # type: ignore[assignment]
 
 
 class _Handler(ResponseHandler):

@@ -79,4 +79,4 @@ def _fitting(value: Any, options: list[Node]) -> list[Node]:
     return [option for option in options if _types(option) & _TYPE_NAMES[type(value)]]
 
 
-_INLINED = SchemaCache(inline, lambda _, node: 8 * len(msgspec.json.encode(node)))
+_INLINED = SchemaCache(inline, lambda text, node: len(text) + 8 * len(msgspec.json.encode(node)))

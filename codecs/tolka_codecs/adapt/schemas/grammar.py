@@ -207,6 +207,7 @@ def _check_alternatives(definitions: dict[str, Node]) -> None:
         raise BadSchema("a `$ref` leads back to itself with no object or array in between") from None
 
 
-GRAMMARS = SchemaCache(
-    lambda text: _Writer(text).grammar(), lambda _, made: len(made.body) + sum(map(len, made.definitions.values()))
+GRAMMARS = SchemaCache[bytes, Grammar](
+    lambda text: _Writer(text).grammar(),
+    lambda text, made: len(text) + len(made.body) + sum(map(len, made.definitions.values())),
 )

@@ -61,4 +61,4 @@ def _same(fitted: Any, original: Any) -> bool:
     return bool(fitted == original)
 
 
-RESTATED = SchemaCache(_restate, lambda _, made: len(made.schema) + len(made.remark) if made else 0)
+RESTATED = SchemaCache(_restate, lambda text, made: len(text) + (len(made.schema) + len(made.remark) if made else 0))

@@ -67,4 +67,4 @@ def _in_brief(error: Exception) -> str:
     return f"{getattr(error, 'message', str(error))[:200]}{place and ' at '}{place[:100]}"
 
 
-VALIDATORS = SchemaCache(Validator, lambda _, validator: validator.size)
+VALIDATORS = SchemaCache(Validator, lambda text, validator: len(text) + validator.size)

@@ -68,4 +68,4 @@ def _or_null(node: dict[str, Any]) -> dict[str, Any]:
     return node
 
 
-JSON_SCHEMAS = SchemaCache(_json_schema, lambda _, schema: len(schema))
+JSON_SCHEMAS = SchemaCache(_json_schema, lambda text, schema: len(text) + len(schema))

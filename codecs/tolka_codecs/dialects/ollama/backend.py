@@ -11,7 +11,7 @@ from tolka_codecs.context import Context
 from tolka_codecs.dialects.media import FRAGILE
 from tolka_codecs.dialects.ollama.decoder import OllamaDecoder
 from tolka_codecs.dialects.ollama.errors import STRAY_IMAGE_TAG, decode_error
-from tolka_codecs.dialects.ollama.parts import encode_content, encode_messages, encode_tool
+from tolka_codecs.dialects.ollama.parts import encode_content, encode_messages, encode_tools
 from tolka_codecs.model import (
     ChatRequest,
     Completion,
@@ -39,7 +39,7 @@ class Chat:
         else:
             body["messages"] = encode_messages(request.messages, ctx)
         if request.tools:
-            body["tools"] = [encode_tool(tool, ctx) for tool in request.tools]
+            body["tools"] = encode_tools(request.tools, ctx)
         for hosted in request.hosted_tools or ():
             ctx.admit(hosted, "tools[]")
         if request.output:

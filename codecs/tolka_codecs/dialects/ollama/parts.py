@@ -9,6 +9,7 @@ from tolka_codecs.dialects import media
 from tolka_codecs.dialects.arguments import arguments_object
 from tolka_codecs.dialects.ollama import shapes
 from tolka_codecs.dialects.ollama.rounding import has_many_digits, note_rounding
+from tolka_codecs.dialects.tool_lists import write_once
 from tolka_codecs.model import (
     Carried,
     Extra,
@@ -147,7 +148,7 @@ def encode_content(node: dict[str, Any], parts: list[Part] | list[Any], ctx: Con
             texts.append(part.text)
         elif type(part) is ToolCall:
             call = encode_call(part, ctx.notes)
-            if has_many_digits(part.arguments) and type(call["function"]["arguments"]) is Raw:
+            if type(call["function"]["arguments"]) is Raw and has_many_digits(part.arguments):
                 note_rounding(part.arguments, "messages[].tool_calls[].arguments", ctx.notes)
             node.setdefault("tool_calls", []).append(call)
             if part.extra is not None:
@@ -167,11 +168,17 @@ def encode_content(node: dict[str, Any], parts: list[Part] | list[Any], ctx: Con
     return node
 
 
-def encode_tool(tool: Tool, ctx: Context) -> dict[str, Any]:
+def encode_tools(tools: list[Tool], ctx: Context) -> list[Raw | dict[str, Any]]:
+    return [_plain_tool(t) if t.extra is None else ctx.finish(_tool(t), t.extra, "tools[]") for t in tools]
+
+
+def _tool(tool: Tool) -> dict[str, Any]:
     function = {
         "name": tool.name,
         "description": tool.description or "",
         "parameters": Raw(tool.schema or _NO_PARAMETERS),
     }
-    node = {"type": "function", "function": function}
-    return node if tool.extra is None else ctx.finish(node, tool.extra, "tools[]")
+    return {"type": "function", "function": function}
+
+
+_plain_tool = write_once(_tool)

@@ -14,6 +14,7 @@ from tolka_codecs.dialects.openai_chat.history import encode_messages, mark_cach
 from tolka_codecs.dialects.openai_chat.parts import DIALECT
 from tolka_codecs.dialects.openai_chat.reasoning import effort_for, sampling_for
 from tolka_codecs.dialects.ranking import Rerank
+from tolka_codecs.dialects.tool_lists import write_once
 from tolka_codecs.model import (
     ChatRequest,
     EmbeddingRequest,
@@ -64,7 +65,7 @@ def _prompt(request: ChatRequest, ctx: Context) -> str:
 def _chat_fields(request: ChatRequest, ctx: Context) -> dict[str, Any]:
     traits = ctx.profile.traits
     fields: dict[str, Any] = {"messages": encode_messages(request.messages, ctx)}
-    tools = [_tool(tool, ctx) for tool in request.tools or ()]
+    tools = [_tool_with_more(t, ctx) if t.extra or t.cache else _plain_tool(t) for t in request.tools or ()]
     tools += [hosted.raw for hosted in request.hosted_tools or () if ctx.admit(hosted, "tools[]")]
     # OpenAI refuses these two without tools, where they mean nothing.
     if tools:
@@ -85,7 +86,7 @@ def _chat_fields(request: ChatRequest, ctx: Context) -> dict[str, Any]:
     return fields
 
 
-def _tool(tool: Tool, ctx: Context) -> dict[str, Any]:
+def _tool(tool: Tool) -> dict[str, Any]:
     function: dict[str, Any] = {"name": tool.name}
     if tool.description is not None:
         function["description"] = tool.description
@@ -93,10 +94,14 @@ def _tool(tool: Tool, ctx: Context) -> dict[str, Any]:
         function["parameters"] = Raw(tool.schema)
     if tool.strict is not None:
         function["strict"] = tool.strict
-    node = {"type": "function", "function": function}
-    if not (tool.extra or tool.cache):
-        return node
-    return ctx.finish(mark_cache(node, tool.cache, ctx), tool.extra, "tools[]")
+    return {"type": "function", "function": function}
+
+
+_plain_tool = write_once(_tool)
+
+
+def _tool_with_more(tool: Tool, ctx: Context) -> dict[str, Any]:
+    return ctx.finish(mark_cache(_tool(tool), tool.cache, ctx), tool.extra, "tools[]")
 
 
 def _tool_choice(choice: ToolChoice) -> str | dict[str, Any]:
