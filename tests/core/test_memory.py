@@ -5,12 +5,16 @@ import gc
 import json
 
 import pytest
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 from tests.laws.samples import PNG
 from tests.rig.fake_ollama import done, say
 from tests.rig.puppet import WEATHER
 from tests.rig.upstream import CUT, STALL, Reply, ndjson
+from tests.rig.waiting import eventually
 from tolka import create_app
+from tolka.server.connection import Connection
 from tolka_codecs.context import Context
 
 IMAGE = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG}"}}
@@ -55,3 +59,28 @@ async def test_no_cycle_keeps_a_request(fake_ollama, ending):
         finally:
             gc.enable()
     assert (bool(fake_ollama.received("/api/chat")), kept) == (True, 0)
+
+
+async def test_no_cycle_keeps_a_request_whose_client_left_unanswered(free_port):
+    port, app = free_port().number, create_app({"providers": {"m": {"type": "mock"}}, "models": {"m": "m/m"}})
+    server = uvicorn.Server(
+        uvicorn.Config(app, port=port, http=Connection, proxy_headers=False, log_config=None, ws="none")
+    )
+    serving = asyncio.create_task(server.serve())
+
+    def kept():
+        return sum(type(each) is RequestResponseCycle for each in gc.get_objects())
+
+    await asyncio.to_thread(eventually, lambda: server.started)
+    gc.collect()
+    gc.disable()
+    try:
+        _, writer = await asyncio.open_connection("127.0.0.1", port)
+        writer.write(b"POST /v1/chat/completions HTTP/1.1\r\ncontent-length: 9\r\n\r\n")
+        await asyncio.to_thread(eventually, lambda: kept() == 1)
+        writer.close()
+        await asyncio.to_thread(eventually, lambda: kept() == 0)
+    finally:
+        gc.enable()
+        server.should_exit = True
+        await serving

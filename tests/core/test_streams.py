@@ -6,11 +6,13 @@ import itertools
 import json
 import signal
 import socket
+import sys
 import threading
 import time
 
 import httpx
 import openai
+import psutil
 import pytest
 
 from tests.rig.fake_ollama import done, say
@@ -127,6 +129,20 @@ def test_a_slow_reader_holds_the_upstream_back_and_one_that_stops_is_let_go(serv
         assert upstream.disconnected.wait(30)
     assert upstream.chunks_sent * len(line) < 50 * 2**20
     assert upstream.disconnected_at - upstream.at >= 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It takes Linux's TCP_USER_TIMEOUT.")
+@pytest.mark.parametrize("streamed", [True, False])
+def test_a_client_that_never_reads_loses_its_connection(serve, fake, streamed):
+    app = serve(config(fake, {"client_seconds": 1}))
+    fake.on("/api/chat", ndjson(done() | {"message": {"content": "x" * 2**24}}))
+
+    def peers():
+        return [each.raddr for each in psutil.Process(app.pid).net_connections()]
+
+    with raw_request(app, {"model": "fake", "messages": HI, "stream": streamed}) as connection:
+        eventually(lambda: connection.getsockname() in peers())
+        eventually(lambda: connection.getsockname() not in peers())
 
 
 def test_a_body_that_trickles_is_refused(serve, fake):

@@ -64,6 +64,7 @@ def run(config: Config, host: str, port: int, workers: int, allow_anonymous: boo
         log.warning("These keys are short enough to guess: %s. Use `tolka keys create`.", ", ".join(short[:20]))
     plan = _Plan("https" if config.server.tls else "http", host, port, has_keys)
     with _listen(host, port) as listener:
+        _drop_deaf_clients(listener, config.server.client_seconds)
         if workers == 1:
             return uvicorn.Server(uvicorn.Config(_app(config, plan, greets=True), **options)).run([listener])
         with tempfile.TemporaryDirectory(prefix="tolka-") as folder:
@@ -161,3 +162,9 @@ def _listen(host: str, port: int) -> socket.socket:
         )
     except OSError as error:
         raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --host or --port.") from None
+
+
+def _drop_deaf_clients(listener: socket.socket, seconds: float) -> None:
+    """Closing a connection waits for its reply to be read, which may be never. Connections inherit this limit."""
+    if sys.platform == "linux":
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, math.ceil(min(seconds, 86400) * 1000))
