@@ -85,10 +85,10 @@ class _Relay:
                 self._characters += len(event.text)
             elif type(event) is End:
                 attempt.usage = event.usage = self._completed(event.usage)
-        if attempt.first_token is None and (self._characters or attempt.usage or any(map(_is_content, events))):
-            attempt.first_token = now
         if attempt.first_token is not None:
             attempt.deadline = now + self._idle
+        elif self._characters or attempt.usage or any(map(_is_content, events)):
+            attempt.first_token, attempt.deadline = now, now + self._idle
         for step in self._plan.filters:
             events = step.feed(events)
         if self.held is not None:

@@ -1,6 +1,6 @@
 """The ASGI application."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import version
@@ -76,12 +76,12 @@ class App(FastAPI):
                 # Nothing will announce the stop, but a server waits for its requests.
                 await engine.accounts.write_down()
 
-    async def _serve(self, headers: dict[str, str], scope: Scope, receive: Receive, send: Send) -> None:
+    def _serve(self, headers: dict[str, str], scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         engine = self.engine
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         if found := self.endpoints.find(scope["method"], path, headers):
             if not self.user_middleware:
-                return await inference.serve(engine, self._soon, found, headers, scope, receive, send)
+                return inference.serve(engine, self._soon, found, headers, scope, receive, send)
             scope["tolka.inference"] = partial(inference.serve, engine, self._soon, found, headers)
         else:
             try:
@@ -89,8 +89,8 @@ class App(FastAPI):
             except GatewayError as error:
                 # A browser cannot send a key for an address that was typed, so this refusal asks for one.
                 signs_in = error.status == 401 and path == "/docs"
-                return await (pages.page(401) if signs_in else _refuse(None, error))(scope, receive, send)
-        return await super().__call__(scope, receive, send)
+                return (pages.page(401) if signs_in else _refuse(None, error))(scope, receive, send)
+        return super().__call__(scope, receive, send)
 
 
 class _Inference:
