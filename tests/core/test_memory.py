@@ -76,7 +76,7 @@ async def test_no_cycle_keeps_a_request_whose_client_left_unanswered(free_port):
     gc.disable()
     try:
         _, writer = await asyncio.open_connection("127.0.0.1", port)
-        writer.write(b"POST /v1/chat/completions HTTP/1.1\r\ncontent-length: 9\r\n\r\n")
+        writer.write(b"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: 9\r\n\r\n")
         await asyncio.to_thread(eventually, lambda: kept() == 1)
         writer.close()
         await asyncio.to_thread(eventually, lambda: kept() == 0)

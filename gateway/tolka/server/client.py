@@ -74,6 +74,8 @@ class Client:
             size, more = size + len(pieces[-1]), message.get("more_body", False)
             if size > MAX_BODY_BYTES:
                 raise _too_large()
+        if not size and "upgrade" in headers and (declared.strip("0") or "transfer-encoding" in headers):
+            raise _lost_to_upgrade()
         self._reading = False
         if self._timer is not None:
             self._timer.cancel()
@@ -202,6 +204,12 @@ class Client:
 
 def _too_large() -> GatewayError:
     return GatewayError("too_large", f"The body is larger than the limit of {MAX_BODY_BYTES // 2**20} MiB.")
+
+
+def _lost_to_upgrade() -> GatewayError:
+    """Only where the app is mounted in another server."""
+    problem = "The server lost this request's body because of its Upgrade header. Run uvicorn with --http h11."
+    return GatewayError("invalid_request", problem, code="body_lost")
 
 
 def _too_slow(settings: ServerSettings) -> GatewayError:

@@ -23,8 +23,6 @@ def configure(settings: ServerSettings) -> None:
     handler.setFormatter(_Json() if settings.log_format == "json" else _Text())
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
-    # A WebSocket attempt gets the 426 that makes its client fall back, so there is nothing to install.
-    logging.getLogger("uvicorn.error").addFilter(lambda record: "WebSocket library" not in str(record.msg))
     logging.getLogger("tolka").setLevel(logging.INFO)
     _access.handlers, _access.propagate = [logging.StreamHandler()], False
 
