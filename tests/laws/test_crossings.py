@@ -20,6 +20,7 @@ def app(serve_module, fake):
     for name in ("openai", "openai-responses"):
         config["providers"][name]["flavor"] = "openai"
         config["models"][name] = f"{name}/gpt-4o"
+    config["models"]["strict"] = config["models"]["ollama"] | {"strict": True}
     return serve_module(config, env={"AWS_EC2_METADATA_DISABLED": "true"})
 
 
@@ -34,6 +35,19 @@ def test_stop_sequences_past_the_providers_limit_still_hold(app, fake, model, st
     reply = app.anthropic.messages.create(model=model, max_tokens=100, messages=ASKING, stop_sequences=stops)
     assert (reply.content[0].text, reply.stop_sequence) == ("It is", " sunny")
     assert sent in fake.last.body
+
+
+@pytest.mark.parametrize("model", ["ollama", "openai", "gemini", "anthropic", "bedrock"])
+def test_an_end_that_may_have_been_a_stop_sequence_has_a_note(app, model):
+    create = app.anthropic.messages.with_raw_response.create
+    reply = create(model=model, max_tokens=100, messages=ASKING, stop_sequences=["END"])
+    noted = "reply.stop_sequence=dropped" in reply.headers.get("x-tolka-notes", "")
+    assert (reply.parse().stop_reason, noted) == ("end_turn", model not in ("anthropic", "bedrock"))
+
+
+def test_a_strict_route_names_the_stop_sequence(app):
+    reply = app.anthropic.messages.create(model="strict", max_tokens=100, messages=ASKING, stop_sequences=[" sunny"])
+    assert (reply.content[0].text, reply.stop_reason, reply.stop_sequence) == ("It is", "stop_sequence", " sunny")
 
 
 @pytest.mark.parametrize("model", ["anthropic", "bedrock"])

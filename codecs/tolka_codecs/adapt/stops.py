@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from tolka_codecs.adapt.rewriter import Rewriter
 from tolka_codecs.adapt.step import BadOutput, Plan
 from tolka_codecs.context import Context
-from tolka_codecs.model import Delta, Logprob, PartEnd, PartStart, Stop, Stopped, Text, ToolCall, invalid
+from tolka_codecs.model import Delta, Event, Logprob, PartEnd, PartStart, Stop, Stopped, Text, ToolCall, invalid
 
 MAX_SEQUENCES = 64
 MAX_SEQUENCE_LENGTH = 1000
@@ -17,6 +17,11 @@ def fit(plan: Plan, ctx: Context) -> None:
         return
     taken = [each for each in request.stop if profile.stop and (profile.blank_stops or not each.isspace())]
     taken = taken[: profile.max_stops]
+    if taken and request.tells_stops_apart and not profile.reports_stop:
+        if ctx.strict:
+            taken = []
+        else:
+            plan.undo_with(_Unreported(ctx))
     if taken != request.stop:
         emulate(plan, ctx)
         # With these the provider at least ends the reply as early as it can.
@@ -40,6 +45,19 @@ def undecided(text: str, marker: str) -> int:
     while at >= 0 and not marker.startswith(text[at:]):
         at = text.find(marker[0], at + 1)
     return len(text) if at < 0 else at
+
+
+class _Unreported:
+    """Only a provider that is sent no sequences would show which matched, and then its model would write on."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._notes = ctx.notes
+
+    def feed(self, events: list[Event]) -> list[Event]:
+        for event in events:
+            if type(event) is Stopped and event.stop.reason == "end":
+                self._notes.add("reply.stop_sequence", "dropped", "the provider does not say if one ended the reply")
+        return events
 
 
 class _TooEarly(Rewriter):

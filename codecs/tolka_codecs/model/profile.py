@@ -61,6 +61,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     system_anywhere: bool = True
     sampling: frozenset[str] = ALL_SAMPLING
     stop: bool = True
+    # A reply says whether a stop sequence ended it.
+    reports_stop: bool = False
     # The most stop sequences that a request may have.
     max_stops: int | None = None
     # One may be nothing but white space.

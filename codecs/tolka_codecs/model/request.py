@@ -94,6 +94,8 @@ class ChatRequest(Struct, gc=False):
     keeps_seals: bool = False
     # The caller's dialect hands the ids of calls back. If not, those in the history are minted by position.
     keeps_ids: bool = True
+    # The caller's dialect tells a stop sequence from a natural end.
+    tells_stops_apart: bool = False
     extra: Extra | None = None
 
 

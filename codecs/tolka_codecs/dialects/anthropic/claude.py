@@ -41,6 +41,7 @@ PROFILE = Profile(
     sampling=frozenset({"temperature", "top_p", "top_k"}),
     cache_marks=True,
     json_mode="none",
+    reports_stop=True,
 )
 
 

@@ -55,6 +55,7 @@ def decode_request(http: HttpRequest) -> ChatRequest:
         stop=[*filter(None, body.stop_sequences)] or None if body.stop_sequences else None,
         stream=bool(body.stream),
         keeps_seals=True,
+        tells_stops_apart=True,
     )
     if body.stream is False:
         fields.append(Carried(("stream",), False, "inert"))

@@ -32,6 +32,7 @@ _CONVERSE: dict[str, Any] = {
     "documents": True,
     "media_urls": False,
     "system_anywhere": False,
+    "reports_stop": True,
 }
 PROFILE = Profile(
     **_CONVERSE,

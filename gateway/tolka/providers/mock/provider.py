@@ -49,6 +49,7 @@ class MockProvider(Chats, Embeds, Reranks):
         super().__init__(name, settings, endpoint, services)
         self._random = random.Random(settings.seed)
         self._profile = Profile(
+            reports_stop=True,
             completion=True,
             insert=True,
             embeddings=True,
