@@ -1,4 +1,4 @@
-"""What clients do below the level of a request: upgrades, trailers and pipelining."""
+"""What clients do below the level of a request: upgrades, trailers, pipelining and many connections."""
 
 import contextlib
 import json
@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from tests.rig.fake_ollama import say
+from tests.rig.gateway import TOLKA
 from tests.rig.upstream import STALL, ndjson
 from tests.rig.waiting import eventually
 from tolka import create_app
@@ -75,6 +76,18 @@ async def test_a_body_that_another_server_lost_to_an_offer_is_explained():
     async with mounted.router.lifespan_context(mounted), client:
         reply = await client.post(CHAT, headers=H2C | {"content-length": "9"})
     assert (reply.status_code, "--http h11" in reply.json()["error"]["message"]) == (400, True)
+
+
+def test_it_holds_more_connections_than_the_soft_limit_on_files(serve, tmp_path):
+    launcher = tmp_path / "few-files"
+    launcher.write_text(f'#!/bin/sh\nulimit -Sn 64\nexec "{TOLKA}" "$@"\n')
+    launcher.chmod(0o755)
+    app = serve(MOCK, exe=launcher)
+    with contextlib.ExitStack() as connections:
+        for _ in range(100):
+            connection = connections.enter_context(connect(app))
+            connection.sendall(post(body()))
+            assert connection.recv(12) == b"HTTP/1.1 200"
 
 
 def chunked_head(path):

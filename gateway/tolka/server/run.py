@@ -7,7 +7,6 @@ import multiprocessing
 import os
 import secrets
 import signal
-import socket
 import ssl
 import sys
 import tempfile
@@ -28,6 +27,7 @@ from tolka.server import logs
 from tolka.server.app import App, create_app
 from tolka.server.banner import greet
 from tolka.server.connection import Connection
+from tolka.server.listener import listen
 from tolka.state import visit
 
 # A shorter key could be guessed.
@@ -63,8 +63,7 @@ def run(config: Config, host: str, port: int, workers: int, allow_anonymous: boo
     if not is_loopback(host) and (short := [k.name for k in config.keys if len(k.key.get_secret_value()) < SHORT_KEY]):
         log.warning("These keys are short enough to guess: %s. Use `tolka keys create`.", ", ".join(short[:20]))
     plan = _Plan("https" if config.server.tls else "http", host, port, has_keys)
-    with _listen(host, port) as listener:
-        _drop_deaf_clients(listener, config.server.client_seconds)
+    with listen(host, port, config.server.client_seconds) as listener:
         if workers == 1:
             return uvicorn.Server(uvicorn.Config(_app(config, plan, greets=True), **options)).run([listener])
         with tempfile.TemporaryDirectory(prefix="tolka-") as folder:
@@ -153,18 +152,3 @@ def _stop_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         signal.raise_signal(signal.SIGTERM)
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
-    except OSError as error:
-        raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --host or --port.") from None
-
-
-def _drop_deaf_clients(listener: socket.socket, seconds: float) -> None:
-    """Closing a connection waits for its reply to be read, which may be never. Connections inherit this limit."""
-    if sys.platform == "linux":
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, math.ceil(min(seconds, 86400) * 1000))
