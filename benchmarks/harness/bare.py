@@ -13,6 +13,7 @@ from starlette.types import Receive, Scope, Send
 from yarl import URL
 
 from benchmarks.upstream.chat import MODEL
+from tolka.providers.connector import Connector
 from tolka_codecs.context import Context, ReplyContext
 from tolka_codecs.dialects.ollama.backend import PROFILE
 from tolka_codecs.dialects.ollama.backend import Chat as Backend
@@ -25,7 +26,7 @@ _START = {"type": "http.response.start", "status": 200}
 
 @cache
 def _upstream() -> tuple[aiohttp.ClientSession, URL]:
-    session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout(total=None))
+    session = aiohttp.ClientSession(connector=Connector(limit=0), timeout=aiohttp.ClientTimeout(total=None))
     return session, URL(sys.argv[1]) / "api/chat"
 
 
