@@ -11,6 +11,7 @@ from starlette.types import Receive, Send
 
 from tolka.config.server import ServerSettings
 from tolka.engine.job import Job
+from tolka.providers.heavy import LARGE_BYTES, aside
 from tolka.server.soon import Soon
 from tolka_codecs.model import End, Event, GatewayError
 from tolka_codecs.protocols import HttpResponse, StreamEncoder
@@ -80,8 +81,9 @@ class Client:
         if self._timer is not None:
             self._timer.cancel()
             self._watch()
+        body = await aside(b"".join, pieces) if size > LARGE_BYTES else b"".join(pieces)
         # Windows tools put a byte order mark before a file that curl then sends.
-        return b"".join(pieces).removeprefix(b"\xef\xbb\xbf")
+        return body.removeprefix(b"\xef\xbb\xbf")
 
     async def respond(self, response: HttpResponse, error: GatewayError | None = None) -> None:
         headers = [(b"content-type", response.media_type.encode()), (b"content-length", b"%d" % len(response.body))]

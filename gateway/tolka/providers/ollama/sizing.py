@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from tolka.providers.base import Call, Emit
+from tolka.providers.heavy import aside
 from tolka.providers.ollama.discovery import Model
 from tolka.providers.ollama.replicas import Replicas
 from tolka.providers.ollama.window import NO_LIMIT, Window, power_of_two
@@ -108,8 +109,8 @@ class Sizing:
 
     async def _enter(self) -> bool:
         """Returns whether the window has changed."""
-        if self._request is not None:
-            self.tokens = self.tokens or prompt_tokens(self._request)
+        if (request := self._request) is not None and not self.tokens:
+            self.tokens = await aside(prompt_tokens, request) if self._call.large else prompt_tokens(request)
         if self._replicas:
             self.least = max(self._own_least, await self._replicas.size())
         if self._own_least > self._window.limit:
