@@ -93,7 +93,12 @@ class Affinity:
 
     def _count(self, host: Host, change: int) -> None:
         host.count_conversations(change)
+        ranking = self.ranking
         # A reload may have removed it.
-        if host in self.ranking:
-            self.ranking.remove(host)
-            insort(self.ranking, host, key=SHARE)
+        if host in ranking:
+            ranking.remove(host)
+            # Hosts of equal weight take turns, so this is the usual place.
+            if ranking and host.share >= ranking[-1].share:
+                ranking.append(host)
+            else:
+                insort(ranking, host, key=SHARE)
