@@ -6,7 +6,7 @@ from msgspec import Raw
 
 from tolka_codecs.context import Context
 from tolka_codecs.dialects import media
-from tolka_codecs.dialects.arguments import arguments_object
+from tolka_codecs.dialects.arguments import NO_PARAMETERS, arguments_object
 from tolka_codecs.dialects.ollama import shapes
 from tolka_codecs.dialects.ollama.rounding import has_many_digits, note_rounding
 from tolka_codecs.dialects.tool_lists import write_once
@@ -32,7 +32,6 @@ DIALECT = "ollama"
 # How far a result's call is looked for, so that the time to pair them grows no faster than their number.
 MAX_PARALLEL_CALLS = 128
 _ROLES = frozenset({"system", "developer", "user", "assistant", "tool"})
-_NO_PARAMETERS = b'{"type":"object","properties":{}}'
 
 
 def decode_messages(wires: list[shapes.ChatMessage]) -> list[Message]:
@@ -176,7 +175,7 @@ def _tool(tool: Tool) -> dict[str, Any]:
     function = {
         "name": tool.name,
         "description": tool.description or "",
-        "parameters": Raw(tool.schema or _NO_PARAMETERS),
+        "parameters": Raw(tool.schema or NO_PARAMETERS),
     }
     return {"type": "function", "function": function}
 
